@@ -1,0 +1,1 @@
+"""The light side: commands, capture, discovery, the client and the terminal view."""

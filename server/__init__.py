@@ -1,0 +1,1 @@
+"""The heavy side: the library, its searches and the service that answers agents."""

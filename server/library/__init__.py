@@ -1,0 +1,1 @@
+"""Music folders, and the store of what was learnt from them."""

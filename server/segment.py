@@ -1,0 +1,73 @@
+"""The features of a batch of tracks for one search: immutable, and memory-mapped when stored."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Segment:
+    """Each track's arrays, joined by name into columns, plus the lookup tables made from them."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+        self._names = [key.removeprefix("column.") for key in arrays if key.startswith("column.")]
+
+    @classmethod
+    def pack(cls, tracks: Sequence[Arrays], build_tables: Callable[["Segment"], Arrays]) -> Self:
+        """Join one or more tracks along the first axis of their arrays. A track's place is its slot."""
+        arrays: dict[str, NDArray[Any]] = {}
+        for name in tracks[0]:
+            arrays[f"column.{name}"] = np.concatenate([track[name] for track in tracks])
+            arrays[f"bounds.{name}"] = np.cumsum([0, *(len(track[name]) for track in tracks)])
+        tables = build_tables(cls(arrays))
+        return cls(arrays | {f"table.{name}": table for name, table in tables.items()})
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """Map a saved segment; nothing is read until it is used."""
+        return cls({file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in folder.iterdir()})
+
+    def save(self, folder: Path) -> None:
+        """Write a new folder, through to the disk."""
+        folder.mkdir(parents=True)
+        for key, array in self._arrays.items():
+            with (folder / f"{key}.npy").open("wb") as file:
+                np.save(file, array)
+                file.flush()
+                os.fsync(file.fileno())
+
+    def __len__(self) -> int:
+        return len(self.bounds(self._names[0])) - 1
+
+    def column(self, name: str) -> NDArray[Any]:
+        """The rows of all tracks."""
+        return self._read_only(f"column.{name}")
+
+    def bounds(self, name: str) -> NDArray[np.int64]:
+        """Slot `i` owns the rows from `bounds[i]` up to `bounds[i + 1]` of that column."""
+        return self._read_only(f"bounds.{name}")
+
+    def table(self, name: str) -> NDArray[Any]:
+        """One of the lookup tables."""
+        return self._read_only(f"table.{name}")
+
+    def rows(self, name: str, slot: int) -> NDArray[Any]:
+        """One track's rows of a column."""
+        bounds = self.bounds(name)
+        return self.column(name)[bounds[slot] : bounds[slot + 1]]
+
+    def track(self, slot: int) -> Arrays:
+        """One track's arrays, as they were packed."""
+        return {name: self.rows(name, slot) for name in self._names}
+
+    def _read_only(self, key: str) -> NDArray[Any]:
+        # numba compiles anew for writable arrays, so packed and mapped segments must look alike.
+        array = self._arrays[key]
+        array.flags.writeable = False
+        return array

@@ -1,0 +1,1 @@
+"""Incremental feature extractors, the same for microphones, files and the indexer."""
