@@ -1,0 +1,1 @@
+"""Training of the melody network. Nothing else imports this package, or PyTorch."""

@@ -1,0 +1,38 @@
+"""Train the melody network on one processor core. Run the same command again to resume."""
+
+import argparse
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from humdinger.server.melody.training.fitting import fit
+from humdinger.server.melody.training.mixer import Mixer
+from humdinger.server.melody.training.network import export
+from humdinger.server.melody.training.stems import prepare
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m humdinger.server.melody.training", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds voices, hum-midi and acoustics")
+    parser.add_argument("--music", type=Path, required=True, help="a folder of instrumental Ogg files")
+    parser.add_argument("--fonts", type=Path, required=True, nargs="+", help="General MIDI sound fonts")
+    parser.add_argument("--work", type=Path, required=True, help="gets stems, checkpoints and network.onnx")
+    parser.add_argument("--reels", type=int, default=30, help="how many times five minutes to arrange")
+    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    # Sums split among threads round differently from one machine to the next.
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    stems = prepare(
+        options.data, options.music, options.fonts, options.reels, options.seed, options.work / "stems"
+    )
+    checkpoint = options.work / f"checkpoint-{options.seed}-{options.reels}-{options.steps}.pt"
+    export(fit(Mixer(stems), options.steps, options.seed, checkpoint), options.work / "network.onnx")
+    print(f"wrote {options.work / 'network.onnx'}")
+
+
+if __name__ == "__main__":
+    main()
