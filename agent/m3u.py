@@ -1,0 +1,92 @@
+"""Extended M3U playlists in UTF-8, for a player that may see the music elsewhere than the server does."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from typing import Protocol
+from urllib.parse import quote
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:|\\\\")
+# Control characters, Unicode's line breaks, and the surrogates that stand for bytes that are not UTF-8.
+_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
+
+
+class Entry(Protocol):
+    """A track in a playlist."""
+
+    @property
+    def path(self) -> str:
+        """Absolute, as the server sees it, in the style of the server's system."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def artist(self) -> str | None: ...
+
+    @property
+    def duration_s(self) -> float: ...
+
+
+def write_playlist(
+    file: Path, entries: Iterable[Entry], *, relative: bool, prefix: tuple[str, str] | None
+) -> None:
+    """Write `entries` to `file`, or raise `OSError`.
+
+    `prefix` is a folder on the server and what stands for it here, a folder or a URL; tracks outside it keep
+    their paths. With `relative`, paths then start from the playlist's folder, where there is a way from it.
+    """
+    lines = ["#EXTM3U"]
+    for entry in entries:
+        name = f"{entry.artist} - {entry.title}" if entry.artist else entry.title
+        lines.append(f"#EXTINF:{round(entry.duration_s)},{_UNWRITABLE.sub(' ', name)}")
+        place = _moved(_parse(entry.path), *prefix) if prefix else _parse(entry.path)
+        lines.append(place if isinstance(place, str) else _line(place, file.parent if relative else None))
+    file.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+
+
+def _parse(path: str) -> PurePath:
+    return PureWindowsPath(path) if _WINDOWS_PATH.match(path) else PurePosixPath(path)
+
+
+def _moved(path: PurePath, old: str, new: str) -> PurePath | str:
+    """The path under its new prefix, or a URL."""
+    if not path.is_relative_to(old):
+        return path
+    rest = path.relative_to(old)
+    if _URL.match(new):
+        return f"{new.removesuffix('/')}/{_quoted(rest)}"
+    # A bare drive would mean the current folder on it.
+    return _parse(new + "/" if new.endswith(":") else new).joinpath(*rest.parts)
+
+
+def _line(path: PurePath, folder: Path | None) -> str:
+    # Players read line by line and trim the ends, so only a URL can carry such a name.
+    if _UNWRITABLE.search(str(path)) or str(path)[-1].isspace():
+        return _file_url(path)
+    if folder is not None and path.anchor.casefold() == folder.absolute().anchor.casefold():
+        path = _seen_from(folder, path)
+    # A first character must not read as a comment or be trimmed, nor a first name as a URL's scheme.
+    ambiguous = not path.anchor and re.match(r"[#\s]|[^/]*:", path.as_posix())
+    return ("./" if ambiguous else "") + (str(path) if path.anchor else path.as_posix())
+
+
+def _seen_from(folder: Path, path: PurePath) -> PurePath:
+    way = os.path.relpath(path, folder)
+    # Out of a linked folder, ".." leads somewhere else.
+    if os.path.realpath(folder / way) != os.path.realpath(path):
+        way = os.path.relpath(path, os.path.realpath(folder))
+    return PurePath(way)
+
+
+def _file_url(path: PurePath) -> str:
+    if not path.anchor:
+        return f"./{_quoted(path)}"
+    slashes = 2 if path.drive.startswith("\\") else 3
+    return f"file:{'/' * slashes}{_quoted(path).lstrip('/')}"
+
+
+def _quoted(path: PurePath) -> str:
+    return quote(path.as_posix(), safe="/:", errors="surrogateescape")
