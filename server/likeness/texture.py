@@ -104,8 +104,9 @@ def _pooled(spreads: Floats, weights: Floats) -> Floats:
 
 
 def _flat_logarithm(covariance: Floats) -> NDArray[np.float64]:
-    """The matrix logarithm's upper triangle, so that distances between vectors are log-Euclidean."""
+    """The matrix logarithm's lower triangle, so that distances between vectors are log-Euclidean."""
     variances, axes = np.linalg.eigh(covariance.astype(np.float64))
     logarithm = axes * np.log(variances.clip(0) + _VARIANCE_FLOOR) @ axes.T
-    rows, columns = np.triu_indices(len(logarithm))
-    return np.asarray(logarithm[rows, columns] * np.where(rows == columns, 1, 2**0.5))
+    size = len(logarithm)
+    # What is off the diagonal stands for two elements.
+    return np.asarray((logarithm * np.sqrt(2 - np.eye(size)))[np.tri(size, dtype=bool)])

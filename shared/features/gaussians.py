@@ -106,13 +106,14 @@ def _compress(spreads: NDArray[np.floating]) -> NDArray[np.int8]:
 def _traits(seconds: Floats) -> Floats:
     """(seconds, samples) to (seconds, frames, `TRAITS`). The first frame serves only the second's flux."""
     frames = sliding_window_view(seconds, _WINDOW_SAMPLES, axis=1)[:, ::_HOP_SAMPLES]
+    # With the default norm, numpy transforms in double precision, three times as slowly.
     magnitudes = np.abs(np.fft.rfft(frames * _WINDOW, norm="ortho"))
-    magnitudes += _FAINTEST_MAGNITUDE
-    amplitudes = magnitudes @ _TO_BANDS
+    amplitudes = magnitudes @ _TO_BANDS + _FAINTEST_MAGNITUDE
     before, now = amplitudes[:, :-1], amplitudes[:, 1:]
     steps = np.diff(magnitudes, axis=1)
     flux = np.abs(steps, out=steps) @ _TO_BANDS / (before + now)
-    crest = np.log(np.sqrt(np.square(magnitudes, out=magnitudes)[:, 1:] @ _TO_BANDS) / now)
+    powers = np.square(magnitudes, out=magnitudes)[:, 1:] @ _TO_BANDS + _FAINTEST_MAGNITUDE**2
+    crest = np.log(np.sqrt(powers) / now)
     levels = np.log(now + _LEVEL_FLOOR * now.mean(axis=1, keepdims=True))
     return np.concatenate(
         [levels, _CREST_SCALE * crest @ _TO_REGIONS, _FLUX_SCALE * flux @ _TO_REGIONS], axis=2
