@@ -11,6 +11,10 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:|\\\\")
 # Control characters, Unicode's line breaks, and the surrogates that stand for bytes that are not UTF-8.
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
+# VLC reads these as it would in a URL, even in a plain path.
+_URL_SYNTAX = re.compile(r"[#?]|%[0-9A-Fa-f]{2}")
+# A comment, space that is trimmed, or a URL's scheme.
+_MISLEADING_START = re.compile(r"#|\s|[^/]*:")
 
 
 class Entry(Protocol):
@@ -68,9 +72,9 @@ def _line(path: PurePath, folder: Path | None) -> str:
         return _file_url(path)
     if folder is not None and path.anchor.casefold() == folder.absolute().anchor.casefold():
         path = _seen_from(folder, path)
-    # A first character must not read as a comment or be trimmed, nor a first name as a URL's scheme.
-    ambiguous = not path.anchor and re.match(r"[#\s]|[^/]*:", path.as_posix())
-    return ("./" if ambiguous else "") + (str(path) if path.anchor else path.as_posix())
+    if path.anchor:
+        return _file_url(path) if _URL_SYNTAX.search(str(path)) else str(path)
+    return f"./{path.as_posix()}" if _MISLEADING_START.match(path.as_posix()) else path.as_posix()
 
 
 def _seen_from(folder: Path, path: PurePath) -> PurePath:

@@ -68,8 +68,8 @@ class _Tracks:
 class LikenessIndex:
     """Opening reads nothing; the first ranking gathers the vectors.
 
-    A candidate's `confidence` is its likeness, which is no probability: 1 for the same sound, 0.5 for two
-    sounds as close as each is to its usual neighbours in this library, and less beyond that.
+    A candidate's `confidence` is its likeness, which is no probability: near 1 for the same sound, 0.5 for
+    two sounds as close as each is to its usual neighbours in this library, and less beyond that.
     """
 
     def __init__(self, shelves: Sequence[Shelf]) -> None:

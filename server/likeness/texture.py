@@ -92,9 +92,9 @@ def _lacks_treble(mean: Floats) -> bool:
 
 
 def _weights(spreads: Floats, centres: Floats) -> Floats:
-    """Each second's share. None may bring over twice the usual variance, as a cut to silence would."""
+    """Each second's share, which falls fast past twice the usual variance, as at a cut to silence."""
     variances = (spreads**2).sum(axis=(1, 2)) + ((centres - np.median(centres, axis=0)) ** 2).sum(axis=1)
-    weights = 1 / np.maximum(variances, 2 * np.median(variances) + _VARIANCE_FLOOR)
+    weights = np.maximum(variances, 2 * np.median(variances) + _VARIANCE_FLOOR) ** -2
     return np.asarray(weights / weights.sum())
 
 

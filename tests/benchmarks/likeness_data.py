@@ -8,6 +8,7 @@ import av
 import numpy as np
 import soxr
 
+from humdinger.server.likeness import SEARCH
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.gaussians import GaussianExtractor
 from tests.benchmarks.data import arguments, through_phone, through_room, with_noise
@@ -74,3 +75,10 @@ def at_noisy_home(samples, data, rng):
 
 def at_8_khz(samples):
     return soxr.resample(soxr.resample(samples, RATE_HZ, 8000), 8000, RATE_HZ)
+
+
+def analysed(samples):
+    analyser = SEARCH.analyser()
+    for block in blocks(samples):
+        analyser.push(block)
+    return analyser.finish()
