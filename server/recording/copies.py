@@ -1,0 +1,108 @@
+"""Other files of the same recording: votes find the suspects, and then nearly every second must agree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from humdinger.server.compiled import kernel
+from humdinger.server.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows
+from humdinger.server.recording.landmarks import strongest_landmarks
+from humdinger.server.recording.stacks import Stacks
+from humdinger.shared.features.peaks import FREQUENCIES
+
+_PROBES = 3
+_PROBE_ROWS = 2
+_NOMINEES = 8
+_MOST_LEAD_IN_ROWS = 6
+_ALIGNING_PEAKS = 6
+_COMPARED_PEAKS = 16
+_AGREEING_ROW = 0.55
+"""The share of a row's strongest peaks that the other track must have."""
+_AGREEING_TRACK = 0.92
+_MOST_UNSHARED_ROWS = 10
+
+
+def copies_of(rows: Rows, library: Stacks) -> list[str]:
+    """The ids, sorted, of the tracks that are the same recording as this fingerprint."""
+    rows = rows.view()
+    rows.flags.writeable = False  # As a segment's rows are, so that the kernels compile once.
+    sounding = np.flatnonzero(rows[:, _COMPARED_PEAKS])
+    suspects = {}
+    for part in np.array_split(sounding, _PROBES):
+        if len(part):
+            landmarks = _probe(rows, int(part[len(part) // 2]))
+            for stack in library.stacks:
+                places = map(stack.place, stack.nominate(landmarks, _NOMINEES).tolist())
+                suspects |= {place.track_id: place.rows for place in places}
+    return sorted(track_id for track_id, other in suspects.items() if same_recording(rows, other))
+
+
+def same_recording(rows: Rows, other: Rows) -> bool:
+    """Whether, after one shift in time, each has the other's peaks nearly throughout."""
+    lengths = np.count_nonzero(rows[:, 0]), np.count_nonzero(other[:, 0])
+    if max(lengths) - min(lengths) > min(_MOST_UNSHARED_ROWS, min(lengths) / 4):
+        return False
+    shift = _likeliest_shift(rows, other)
+    return _holds(rows, other, shift) and _holds(other, rows, -shift)
+
+
+def _holds(rows: Rows, other: Rows, shift: int) -> bool:
+    shares = _shares_found(rows, other, shift)
+    agreeing = np.flatnonzero(shares >= _AGREEING_ROW)
+    if not len(agreeing):
+        return False
+    # A lead-in or run-out may hiss, so a few rows at the ends are free.
+    span = agreeing[-1] + 1 - agreeing[0]
+    ends = len(shares) - span
+    return bool(ends <= min(_MOST_UNSHARED_ROWS, span / 4) and len(agreeing) >= _AGREEING_TRACK * span)
+
+
+def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
+    """The landmarks that begin in a few rows, as if just heard."""
+    frames = _PROBE_ROWS * ROW_FRAMES
+    frame_bits = frames.bit_length()
+    keys, starts = np.divmod(
+        strongest_landmarks(rows[row : row + _PROBE_ROWS + 1], frame_bits), 1 << frame_bits
+    )
+    return np.stack([keys, min(frames, BLANK_ROWS * ROW_FRAMES) - 1 - starts, np.ones_like(keys)], 1).astype(
+        np.int32
+    )
+
+
+@kernel
+def _likeliest_shift(rows: Rows, other: Rows) -> int:
+    """How many frames later `other` has the same strong peaks."""
+    middle = (_MOST_LEAD_IN_ROWS + 1) * ROW_FRAMES
+    tally = np.zeros(2 * middle, np.int64)
+    for row in range(len(rows)):
+        for near in range(max(row - _MOST_LEAD_IN_ROWS, 0), min(row + _MOST_LEAD_IN_ROWS + 1, len(other))):
+            for peak in rows[row, :_ALIGNING_PEAKS]:
+                for twin in other[near, :_ALIGNING_PEAKS]:
+                    if peak and peak % FREQUENCIES == twin % FREQUENCIES:
+                        tally[middle + _frame(near, twin) - _frame(row, peak)] += 1
+    return int(tally.argmax()) - middle
+
+
+@kernel
+def _shares_found(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
+    """For each row that is not silent, the share of its strongest peaks that `other` has, give or take a step."""
+    sounding = np.flatnonzero(rows[:, 0])
+    shares = np.zeros(len(sounding))
+    for i, row in enumerate(sounding):
+        count = np.count_nonzero(rows[row, :_COMPARED_PEAKS])
+        for peak in rows[row, :count]:
+            shares[i] += _has_peak(other, _frame(row, peak) + shift, np.int64(peak) % FREQUENCIES) / count
+    return shares
+
+
+@kernel
+def _has_peak(rows: Rows, frame: int, frequency: int) -> bool:
+    for row in range(max((frame - 1) // ROW_FRAMES, 0), min((frame + 1) // ROW_FRAMES + 1, len(rows))):
+        for peak in rows[row]:
+            if abs(np.int64(peak) % FREQUENCIES - frequency) <= 1 and abs(_frame(row, peak) - frame) <= 1:
+                return True
+    return False
+
+
+@kernel
+def _frame(row: int, peak: int) -> int:
+    return row * ROW_FRAMES + int(peak // FREQUENCIES)

@@ -1,0 +1,51 @@
+"""What is kept of a track: its strongest peaks, in rows of about a second.
+
+A row has `ROW_PEAKS` places of 16 bits, strongest first: the frame within the row, then the frequency. Zero is an
+empty place. Rows of one length make any moment of any track a multiplication away, and the order stores each
+peak's rank for free.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from humdinger.server.segment import Arrays
+from humdinger.shared.features.framing import Floats, Records
+from humdinger.shared.features.peaks import FREQUENCIES, PEAK, PeakExtractor
+
+ROW_FRAMES = 32
+ROW_PEAKS = 48
+BLANK_ROWS = 2
+"""End every track, so that no landmark and no round of votes reaches into the next track of a segment."""
+
+Rows = NDArray[np.uint16]
+"""(rows, `ROW_PEAKS`)"""
+
+
+class Fingerprinter:
+    """Hears a track with the agent's extractor, and keeps a third of its peaks."""
+
+    def __init__(self) -> None:
+        self._extractor = PeakExtractor()
+        self._peaks = [np.zeros(0, PEAK)]
+
+    def push(self, samples: Floats) -> None:
+        self._peaks.append(self._extractor.push(samples))
+
+    def finish(self) -> Arrays:
+        return {"peaks": fingerprint(np.concatenate(self._peaks))}
+
+
+def fingerprint(peaks: Records) -> Rows:
+    """The rows for all the `PEAK` records of a track."""
+    peaks = peaks[np.lexsort((~peaks["strength"], peaks["frame"] // ROW_FRAMES))]
+    row, frame = np.divmod(peaks["frame"].astype(np.int64), ROW_FRAMES)
+    rank = np.arange(len(peaks)) - np.searchsorted(row, row)
+    kept = rank < ROW_PEAKS
+    rows = np.zeros((row.max(initial=-1) + 1 + BLANK_ROWS, ROW_PEAKS), np.uint16)
+    rows[row[kept], rank[kept]] = (frame * FREQUENCIES + peaks["frequency"])[kept]
+    return rows
+
+
+def length_frames(rows: Rows) -> int:
+    """Where a track's sound ends, to a row."""
+    return (len(rows) - BLANK_ROWS) * ROW_FRAMES

@@ -1,0 +1,84 @@
+"""The recent peaks of a stream, checked, and cut into steps by their own clock rather than by how they arrive."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from humdinger.server.recording.evidence import CANVAS_FRAMES, STEP_FRAMES, Canvas, paint
+from humdinger.server.recording.landmarks import heard_landmarks
+from humdinger.shared.features.framing import Records
+from humdinger.shared.features.peaks import FREQUENCIES, MOST_PER_FRAME
+
+VOTING_FRAMES = 56
+"""Even at the highest speed this is shorter than a track's blank rows."""
+
+_CONTEXT_FRAMES = 96
+
+
+class Hearing:
+    """Takes any bytes for peaks: those out of order or range, or too many for their frame, are dropped."""
+
+    def __init__(self) -> None:
+        self.canvas: Canvas = np.zeros((CANVAS_FRAMES, FREQUENCIES), np.int8)
+        self.now = 0
+        """The frame at which the last whole step ended."""
+        self._frames = np.zeros(0, np.int64)
+        self._frequencies = np.zeros(0, np.int64)
+        self._strengths = np.zeros(0, np.int64)
+
+    def steps(self, peaks: Records) -> Iterator[None]:
+        """Take more peaks, and stop after painting each step that they complete. Silence takes no steps."""
+        self._take(peaks)
+        while (first := self._frames.searchsorted(self.now)) < len(self._frames):
+            end = (int(self._frames[first]) // STEP_FRAMES + 1) * STEP_FRAMES
+            if self._frames[-1] <= end:  # A peak at `end` still colours the frame before.
+                break
+            self._paint_until(end)
+            self.now = end
+            yield
+        self._keep(slice(self._frames.searchsorted(self.now - _CONTEXT_FRAMES), None))
+
+    def sketch(self) -> int:
+        """Paint what has been heard of the unfinished step, and return the frame at which that ends."""
+        first, last = self._frames.searchsorted([self.now, self.now + STEP_FRAMES])
+        if first == last:
+            return self.now
+        end = int(self._frames[last - 1]) + 1
+        self._paint_until(end)
+        return end
+
+    def landmarks(self, speed: float, most_peaks: int) -> NDArray[np.int32]:
+        """The pairs of the strongest peaks of the last `VOTING_FRAMES`."""
+        recent = slice(*self._frames.searchsorted([self.now - VOTING_FRAMES, self.now]))
+        ages = self.now - self._frames[recent]
+        return heard_landmarks(ages, self._frequencies[recent], self._strengths[recent], most_peaks, speed)
+
+    def _take(self, peaks: Records) -> None:
+        if not len(peaks):
+            return
+        peaks = peaks[peaks["frequency"] < FREQUENCIES]
+        self._frames = np.concatenate([self._frames, peaks["frame"]])
+        self._frequencies = np.concatenate([self._frequencies, peaks["frequency"]])
+        self._strengths = np.concatenate([self._strengths, peaks["strength"]])
+        self._keep(self._frames == np.maximum.accumulate(self._frames))
+        self._keep(np.arange(len(self._frames)) - self._frames.searchsorted(self._frames) < MOST_PER_FRAME)
+
+    def _keep(self, which: slice | NDArray[np.bool_]) -> None:
+        self._frames = self._frames[which]
+        self._frequencies = self._frequencies[which]
+        self._strengths = self._strengths[which]
+
+    def _paint_until(self, end: int) -> None:
+        start = (end - 1) // STEP_FRAMES * STEP_FRAMES
+        if start > self.now:
+            self.canvas[np.arange(max(self.now, start - CANVAS_FRAMES), start) % CANVAS_FRAMES] = 0
+        context = slice(*self._frames.searchsorted([end - _CONTEXT_FRAMES, end + 1]))
+        paint(
+            self.canvas,
+            start,
+            end,
+            self._frames[context],
+            self._frequencies[context],
+            self._strengths[context],
+        )

@@ -1,0 +1,26 @@
+"""A fixed set of fingerprinted tracks."""
+
+from collections.abc import Sequence
+
+from humdinger.server.recording.copies import copies_of
+from humdinger.server.recording.query import RecordingQuery
+from humdinger.server.recording.stacks import Stacks
+from humdinger.server.search import Shelf
+from humdinger.server.segment import Arrays
+
+
+class RecordingIndex:
+    """Opening one reads nothing."""
+
+    def __init__(self, shelves: Sequence[Shelf]) -> None:
+        self.library = Stacks(shelves)
+
+    def query(self) -> RecordingQuery:
+        return RecordingQuery(self.library)
+
+    def copies_of(self, track: Arrays) -> list[str]:
+        """The ids, sorted, of the tracks here that are the same recording as this analysed one.
+
+        The codec, the gain and a few seconds of lead-in may differ. An excerpt or a remix is no copy.
+        """
+        return copies_of(track["peaks"], self.library)

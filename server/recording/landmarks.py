@@ -1,0 +1,153 @@
+"""Landmarks, after Wang's "An industrial-strength audio search algorithm": pairs of peaks, and their table.
+
+A landmark is a key and the frame of its first peak. A segment's table is its landmarks sorted as the numbers
+`key << frame_bits | frame`. Only their low 32 bits are stored; the high bits are the place in a directory, which
+grows with the segment, so one track costs as little per hour as thousands.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from humdinger.server.compiled import kernel
+from humdinger.server.recording.fingerprint import ROW_FRAMES, ROW_PEAKS, Rows
+from humdinger.server.segment import Arrays, Segment
+from humdinger.shared.features.peaks import FREQUENCIES
+
+Integers = NDArray[np.int64]
+
+_LONGEST_FRAMES = 24
+_WIDEST_STEPS = 64
+_KEY_BITS = 20
+_PER_ROW = 64
+_PER_BUCKET = 64
+
+
+class Table(NamedTuple):
+    """A segment's landmarks, in the form that kernels take."""
+
+    directory: NDArray[np.uint32]
+    postings: NDArray[np.uint32]
+    frame_bits: int
+    bucket_shift: int
+    """The low bits of a key that its place in the directory leaves open."""
+
+    @classmethod
+    def of(cls, segment: Segment) -> Self:
+        directory = segment.table("directory")
+        bucket_bits = (len(directory) - 1).bit_length() - 1
+        frame_bits = _frame_bits(segment.column("peaks"))
+        return cls(directory, segment.table("postings"), frame_bits, _KEY_BITS - bucket_bits)
+
+
+def build_tables(segment: Segment) -> Arrays:
+    """Choose and sort the landmarks of all the tracks of a segment."""
+    rows = segment.column("peaks")
+    frame_bits = _frame_bits(rows)
+    landmarks = strongest_landmarks(rows, frame_bits)
+    landmarks.sort()
+    needed_bits = max(_KEY_BITS + frame_bits - 32, (len(landmarks) // _PER_BUCKET).bit_length())
+    bucket_bits = min(needed_bits, _KEY_BITS)
+    edges = np.arange(2**bucket_bits + 1) << (_KEY_BITS - bucket_bits + frame_bits)
+    return {
+        "directory": np.searchsorted(landmarks, edges).astype(np.uint32),
+        "postings": landmarks.astype(np.uint32),
+    }
+
+
+def _frame_bits(rows: Rows) -> int:
+    return (len(rows) * ROW_FRAMES).bit_length()
+
+
+@kernel
+def _key(frequency: int, rise: int, frames: int) -> int:
+    """The key of a peak and one that is `rise` steps higher and `frames` later; -1 if they make no landmark."""
+    if 0 < frames <= _LONGEST_FRAMES and -_WIDEST_STEPS <= rise < _WIDEST_STEPS and frequency < FREQUENCIES:
+        return ((frames - 1) << 15) | (((rise + _WIDEST_STEPS) >> 1) << 9) | (frequency >> 1)
+    return -1
+
+
+@kernel
+def strongest_landmarks(rows: Rows, frame_bits: int) -> Integers:
+    """For each row, the pairs that begin in it and whose weaker peak is strongest, as `key << frame_bits | frame`."""
+    landmarks = np.empty(len(rows) * _PER_ROW, np.int64)
+    count = 0
+    for row in range(len(rows) - 1):
+        full = count + _PER_ROW
+        for weaker in range(ROW_PEAKS):
+            for stronger in range(weaker + 1):
+                for way in range(4 if stronger < weaker else 1):
+                    rank, other_rank = (weaker, stronger) if way & 1 else (stronger, weaker)
+                    rows_on = 1 - (way >> 1)
+                    first, second = np.int64(rows[row, rank]), np.int64(rows[row + rows_on, other_rank])
+                    frame, frequency = first // FREQUENCIES, first % FREQUENCIES
+                    frames = rows_on * ROW_FRAMES + second // FREQUENCIES - frame
+                    key = _key(frequency, second % FREQUENCIES - frequency, frames)
+                    if key >= 0 and first and second and count < full:
+                        landmarks[count] = (key << frame_bits) | (row * ROW_FRAMES + frame)
+                        count += 1
+            if count == full:
+                break
+    return landmarks[:count]
+
+
+@kernel
+def standings(strengths: Integers) -> NDArray[np.float64]:
+    """For each peak, the share of the peaks that are stronger."""
+    weaker = np.cumsum(np.bincount(strengths))
+    return 1 - weaker[strengths] / len(strengths)
+
+
+@kernel
+def heard_landmarks(
+    ages: Integers, frequencies: Integers, strengths: Integers, most_peaks: int, speed: float
+) -> NDArray[np.int32]:
+    """Every pair of the strongest heard peaks, as the track has it if it is being played at `speed`.
+
+    `ages` count frames back from now, oldest first. Each row of the result is a key, the age of its first peak on
+    the track's clock, and a weight.
+    """
+    standing = standings(strengths)
+    chosen = np.flatnonzero(standing * len(ages) < most_peaks)[-2 * most_peaks :]
+    ages, frequencies, weights = (
+        ages[chosen],
+        frequencies[chosen],
+        (16 - 8 * standing[chosen]).astype(np.int64),
+    )
+    pairs = np.empty((len(ages) * len(ages) // 2, 3), np.int32)
+    true_frequencies = np.rint(frequencies / speed).astype(np.int64)
+    count = 0
+    for first in range(len(ages)):
+        for second in range(first + 1, len(ages)):
+            frames = int((ages[first] - ages[second]) * speed + 0.5)
+            if frames > _LONGEST_FRAMES:
+                break
+            key = _key(true_frequencies[first], true_frequencies[second] - true_frequencies[first], frames)
+            if key >= 0:
+                pairs[count] = key, int(ages[first] * speed + 0.5), weights[first] + weights[second]
+                count += 1
+    return pairs[:count]
+
+
+@kernel
+def postings_of(table: Table, key: int) -> tuple[int, int]:
+    """The range of `table.postings` that has this key."""
+    bucket = key >> table.bucket_shift
+    start, end = np.int64(table.directory[bucket]), np.int64(table.directory[bucket + 1])
+    lowest = (key << table.frame_bits) & 0xFFFFFFFF
+    start = _first_from(table.postings, start, end, lowest)
+    if start == end or table.postings[start] >= lowest + (1 << table.frame_bits):
+        return start, start
+    return start, _first_from(table.postings, start, end, lowest + (1 << table.frame_bits))
+
+
+@kernel
+def _first_from(postings: NDArray[np.uint32], start: int, end: int, value: int) -> int:
+    """A binary search without branches, which a processor could not predict."""
+    length = end - start
+    while length:
+        half = length >> 1
+        start += (length - half) * (postings[start + half] < value)
+        length = half
+    return start

@@ -1,0 +1,161 @@
+"""Twice a second: follow the alignments that look right, and let votes bring new ones."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from humdinger.server.recording.evidence import STEP_FRAMES, Scores, best_run, check, glance, refine
+from humdinger.server.recording.fingerprint import Rows
+from humdinger.server.recording.hearing import Hearing
+from humdinger.server.recording.stacks import Place, Stack, Stacks
+from humdinger.shared.features.framing import Records
+
+WINDOW_FRAMES = 20 * STEP_FRAMES
+"""How far back an alignment is checked; what it scored before that is carried as one sum."""
+
+_GLANCE_FRAMES = 5 * STEP_FRAMES
+_OFF_SPEEDS = 1 + 0.0025 * np.array([n for n in range(-16, 17) if n]).reshape(-1, 4).T
+"""Each step tries one row of these, besides the right speed."""
+_VOTERS, _OFF_SPEED_VOTERS = 260, 110
+_NOMINEES, _OFF_SPEED_NOMINEES = 200, 16
+_NEWCOMERS = 6
+_FOLLOWED, _FOLLOWED_PER_TRACK = 12, 4
+_WORTH_REFINING = 4.0
+_CLEAR, _STILL_CLEAR = 12.0, 5.0
+_STEPS_BETWEEN_DOUBTS = 5
+# A track that is only alike scores a little for ever, which must not add up.
+_CARRYING_COST = 0.15
+
+
+@dataclass(eq=False)
+class Alignment:
+    """The idea that a track is at `position` (in its frames) when the stream is at frame `at`."""
+
+    track_id: str
+    rows: Rows
+    at: int
+    position: float
+    speed: float
+    scores: Scores = field(default_factory=lambda: np.zeros((0, 2)))
+    """The steps up to `at`."""
+    carried: Scores = field(default_factory=lambda: np.zeros((1, 2)))
+    """The steps before those, as one."""
+    deviations: float = 0.0
+    recent_deviations: float = 0.0
+    """Without what is carried."""
+
+    def position_at(self, frame: float) -> float:
+        return self.position + (frame - self.at) * self.speed
+
+    def deviations_with(self, scores: Scores) -> float:
+        """The evidence of all that is carried, and of these steps."""
+        return best_run(np.concatenate([self.carried, scores]), self.speed)[0]
+
+
+class Listener:
+    """What a query and a monitor have in common. Its time per step and its memory do not grow."""
+
+    def __init__(self, library: Stacks) -> None:
+        self.library = library
+        self.hearing = Hearing()
+        self.alignments: list[Alignment] = []
+        """Best first."""
+        self.pinned: Alignment | None = None
+        """One that is followed however badly it does."""
+        self.steps_taken = 0
+
+    def steps(self, peaks: Records) -> Iterator[None]:
+        """Take more peaks, and stop after each step that they complete."""
+        for _ in self.hearing.steps(peaks):
+            self._prune()
+            for alignment in self.alignments:
+                self._follow(alignment)
+            if self.steps_taken % _STEPS_BETWEEN_DOUBTS == 0 or not any(map(_is_clear, self.alignments)):
+                self._welcome_newcomers()
+            self.alignments.sort(key=lambda one: (-one.deviations, one.track_id, one.position))
+            self.steps_taken += 1
+            yield
+
+    def move_to(self, library: Stacks) -> None:
+        """Go on in another library, with the tracks that it has too."""
+        self.library = library
+        followed, self.alignments = self.alignments, []
+        for alignment in followed:
+            if (rows := library.rows_of(alignment.track_id)) is not None:
+                alignment.rows = rows
+                self.alignments.append(alignment)
+
+    def _prune(self) -> None:
+        def promise(one: Alignment) -> tuple[bool, float]:
+            return one is self.pinned, min(one.deviations, one.recent_deviations + 2)
+
+        kept: list[Alignment] = []
+        per_track: Counter[str] = Counter()
+        for one in sorted(self.alignments, key=promise, reverse=True):
+            if len(kept) < _FOLLOWED and per_track[one.track_id] < _FOLLOWED_PER_TRACK:
+                if not _among(kept, one.track_id, one.at, one.position, one.speed):
+                    kept.append(one)
+                    per_track[one.track_id] += 1
+        self.alignments = kept
+
+    def _follow(self, one: Alignment) -> None:
+        canvas, now = self.hearing.canvas, self.hearing.now
+        start = max(now - WINDOW_FRAMES, 0)
+        if leaving := (start - one.at) // STEP_FRAMES + len(one.scores) if len(one.scores) else 0:
+            score, variance = one.scores[:leaving].sum(axis=0)
+            one.carried += score - _CARRYING_COST * variance, variance
+            if one.carried[0, 0] <= 0:
+                one.carried[:] = 0
+        one.position, one.at = one.position_at(now), now
+        if one.recent_deviations >= _WORTH_REFINING:
+            one.position, one.speed = refine(canvas, start, now, one.rows, one.position, one.speed)
+        one.scores = check(canvas, start, now, one.rows, one.position, one.speed)
+        one.recent_deviations = best_run(one.scores, one.speed)[0]
+        one.deviations = one.deviations_with(one.scores) if one.carried[0, 0] else one.recent_deviations
+
+    def _welcome_newcomers(self) -> None:
+        now, room = self.hearing.now, len(self.alignments) + _NEWCOMERS
+        for deviations, place, speed in self._nominees():
+            if not _among(self.alignments, place.track_id, now, place.frame, speed):
+                newcomer = Alignment(place.track_id, place.rows, now, float(place.frame), speed)
+                newcomer.recent_deviations = deviations
+                self._follow(newcomer)
+                self.alignments.append(newcomer)
+                if len(self.alignments) == room:
+                    break
+
+    def _nominees(self) -> Iterator[tuple[float, Place, float]]:
+        """The most voted places and their speeds, in order of a short check."""
+        hearing, now = self.hearing, self.hearing.now
+        start = max(now - _GLANCE_FRAMES, 0)
+        rounds = [(1.0, _VOTERS, _NOMINEES)] + [
+            (speed, _OFF_SPEED_VOTERS, _OFF_SPEED_NOMINEES)
+            for speed in _OFF_SPEEDS[self.steps_taken % len(_OFF_SPEEDS)].tolist()
+        ]
+        nominees: list[tuple[float, int, float, Stack]] = []
+        for speed, voters, count in rounds:
+            landmarks = hearing.landmarks(speed, voters)
+            for stack in self.library.stacks:
+                frames = stack.nominate(landmarks, count * stack.frames_in_use / self.library.frames)
+                found = glance(hearing.canvas, start, now, stack.rows, frames, speed)
+                best = found.argsort()[-3 * _NEWCOMERS :]
+                pairs = zip(found[best].tolist(), frames[best].tolist(), strict=True)
+                nominees += [(deviations, frame, speed, stack) for deviations, frame in pairs]
+        for deviations, frame, speed, stack in sorted(nominees, key=lambda nominee: -nominee[0]):
+            yield deviations, stack.place(frame), speed
+
+
+def _is_clear(alignment: Alignment) -> bool:
+    """Whether it leaves so little doubt that most steps can do without votes."""
+    return alignment.deviations > _CLEAR and best_run(alignment.scores[-2:], 1.0)[0] > _STILL_CLEAR
+
+
+def _among(alignments: list[Alignment], track_id: str, at: int, position: float, speed: float) -> bool:
+    return any(
+        one.track_id == track_id
+        and abs(one.position_at(at) - position) < 1.5
+        and abs(one.speed - speed) < 0.002
+        for one in alignments
+    )

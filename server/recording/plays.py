@@ -1,0 +1,223 @@
+"""From an endless stream of peaks to plays: which track, from when to when. No I/O."""
+
+from dataclasses import dataclass, replace
+
+from humdinger.server.recording.confidence import confidence
+from humdinger.server.recording.evidence import STEP_FRAMES, best_run, deviations
+from humdinger.server.recording.fingerprint import length_frames
+from humdinger.server.recording.index import RecordingIndex
+from humdinger.server.recording.listener import Alignment, Listener
+from humdinger.server.recording.stacks import Stacks
+from humdinger.shared.features.framing import HOP_S, Records
+
+LONGEST_PAUSE_S = 600.0
+"""A play that has not been heard for this long has ended."""
+
+_REPORT_EVERY_S = 5.0
+_STEPS_TO_ALLOW_FOR = 1000
+_SURE = 0.98
+_STILL_HEARD = 4.5
+_HEARD_THIS_STEP = 2.0
+_CLEARLY_BETTER = 3.0
+_AS_GOOD = 0.8
+_QUIET_EDGE_S = 12.0  # How much of a track's fade in or out may pass unrecognised.
+_OPENING_S = 30.0
+_GRACE_S = 3.0
+
+
+@dataclass(frozen=True)
+class Play:
+    """One playing of one track, as far as it is known. Times are on the stream's clock."""
+
+    number: int
+    """The same in all the reports of one play; a later report replaces an earlier."""
+    track_id: str
+    start_s: float
+    end_s: float
+    """When it was last heard. This stands still during a pause."""
+    position_s: float
+    """Where in the track it was at `start_s`."""
+    confidence: float
+    ended: bool
+    """True in the last report, and only there."""
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """An alignment's best run of steps up to now."""
+
+    alignment: Alignment
+    deviations: float
+    steps: int
+
+    @property
+    def start_s(self) -> float:
+        return (self.alignment.at - self.steps * STEP_FRAMES) * HOP_S
+
+    @property
+    def position_s(self) -> float:
+        return _position_s(self.alignment, self.start_s)
+
+
+class PlayFollower:
+    """Reports a play when it begins, every few seconds while it is heard, and when it ends."""
+
+    def __init__(self) -> None:
+        self._listener = Listener(Stacks([]))
+        self._play: Play | None = None
+        self._plays_begun = 0
+        self._reported_s = 0.0
+        self._settled_s = 0.0  # What sounded before this is accounted for.
+        self._reports: list[Play] = []
+
+    def push(self, index: RecordingIndex, peaks: Records, heard_s: float) -> list[Play]:
+        """Take the `PEAK` records up to `heard_s`, and return the news, in order."""
+        listener = self._listener
+        if index.library is not listener.library:
+            listener.move_to(index.library)
+            if listener.pinned not in listener.alignments:
+                self._end()
+        for _ in listener.steps(peaks):
+            self._step(listener.hearing.now * HOP_S)
+        self._end_if_over(heard_s - _GRACE_S)  # The last step is not yet in.
+        return self._news()
+
+    def finish(self) -> list[Play]:
+        """End the stream, and with it any play."""
+        self._end()
+        return self._news()
+
+    def _news(self) -> list[Play]:
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _step(self, now_s: float) -> None:
+        self._end_if_over(now_s)
+        play, followed = self._play, self._listener.pinned
+        claim = self._strongest_claim()
+        if play is None or followed is None:
+            if claim:
+                self._begin(claim, now_s)
+        elif claim is None or not _outdoes(claim, followed):
+            if _is_heard(followed):
+                self._go_on(play, followed, now_s)
+        elif claim.alignment.track_id == play.track_id and not _starts_over(claim, play, followed):
+            self._realign(play, claim, now_s)
+        else:
+            self._play = replace(play, end_s=max(play.start_s, min(play.end_s, claim.start_s)))
+            self._end(claim.start_s)
+            self._begin(claim, now_s)
+
+    def _strongest_claim(self) -> _Claim | None:
+        """The best that is sure. Of a track's repeats, the one nearest to where the track should be."""
+        claims = [self._claim(alignment) for alignment in self._listener.alignments]
+        claims = [claim for claim in claims if self._confidence(claim.deviations) >= _SURE]
+        if not claims:
+            return None
+        best = max(claims, key=lambda claim: claim.deviations)
+        play, followed, track_id = self._play, self._listener.pinned, best.alignment.track_id
+        expected_s = (
+            _position_s(followed, play.end_s) if play and followed and play.track_id == track_id else 0
+        )
+        repeats = [
+            claim
+            for claim in claims
+            if claim.alignment.track_id == track_id and claim.deviations >= _AS_GOOD * best.deviations
+        ]
+        return min(repeats, key=lambda claim: min(abs(claim.position_s - expected_s), abs(claim.position_s)))
+
+    def _claim(self, alignment: Alignment) -> _Claim:
+        open_steps = max(round((alignment.at - self._settled_s / HOP_S) / STEP_FRAMES), 0)
+        scores = alignment.scores[max(len(alignment.scores) - open_steps, 0) :]
+        run, first = best_run(scores, alignment.speed)
+        return _Claim(alignment, run, len(scores) - first)
+
+    def _confidence(self, run: float) -> float:
+        return confidence(run, self._listener.library.frames, _STEPS_TO_ALLOW_FOR)
+
+    def _begin(self, claim: _Claim, now_s: float) -> None:
+        self._plays_begun += 1
+        start_s, position_s = _opening(claim.alignment, claim.start_s, self._settled_s)
+        sureness = self._confidence(claim.deviations)
+        play = Play(self._plays_begun, claim.alignment.track_id, start_s, now_s, position_s, sureness, False)
+        self._listener.pinned = claim.alignment
+        self._settled_s = claim.start_s
+        self._report(play)
+
+    def _realign(self, play: Play, claim: _Claim, now_s: float) -> None:
+        """The same play goes on elsewhere: after a pause or a skip, or it was taken for one of its repeats."""
+        followed, position_s = self._listener.pinned, _position_s(claim.alignment, play.start_s)
+        if (
+            followed
+            and claim.start_s <= play.end_s
+            and -_GRACE_S < position_s < min(play.position_s, _OPENING_S)
+        ):
+            play = replace(play, position_s=max(position_s, 0.0))
+        self._listener.pinned = claim.alignment
+        self._settled_s = claim.start_s
+        self._go_on(play, claim.alignment, now_s)
+
+    def _go_on(self, play: Play, followed: Alignment, now_s: float) -> None:
+        sureness = max(play.confidence, self._confidence(followed.deviations))
+        self._play = replace(play, end_s=now_s, confidence=sureness)
+        if now_s - self._reported_s >= _REPORT_EVERY_S:
+            self._report(self._play)
+
+    def _end_if_over(self, now_s: float) -> None:
+        play, followed = self._play, self._listener.pinned
+        if play and followed:
+            ran_out = _runs_out_s(followed) - play.end_s <= _QUIET_EDGE_S
+            if now_s > (
+                max(_runs_out_s(followed), play.end_s) + _GRACE_S if ran_out else play.end_s + LONGEST_PAUSE_S
+            ):
+                self._end(now_s)
+
+    def _end(self, latest_s: float = 0.0) -> None:
+        """A play that was heard until its fade is taken to have run out, but not after `latest_s`."""
+        play, followed = self._play, self._listener.pinned
+        if play and followed:
+            end_s = play.end_s
+            if _runs_out_s(followed) - end_s <= _QUIET_EDGE_S:
+                end_s = max(end_s, min(_runs_out_s(followed), latest_s))
+            self._report(replace(play, end_s=end_s, ended=True))
+            self._settled_s = end_s
+        self._play = self._listener.pinned = None
+
+    def _report(self, play: Play) -> None:
+        self._play, self._reported_s = play, play.end_s
+        self._reports.append(play)
+
+
+def _position_s(alignment: Alignment, time_s: float) -> float:
+    return alignment.position_at(time_s / HOP_S) * HOP_S
+
+
+def _runs_out_s(alignment: Alignment) -> float:
+    return (alignment.at + (length_frames(alignment.rows) - alignment.position) / alignment.speed) * HOP_S
+
+
+def _opening(alignment: Alignment, first_heard_s: float, earliest_s: float) -> tuple[float, float]:
+    """When a play began and at what position: with the track, if it was recognised soon after that."""
+    position_s = _position_s(alignment, first_heard_s)
+    if position_s > _QUIET_EDGE_S:
+        return first_heard_s, position_s
+    start_s = max(first_heard_s - position_s / alignment.speed, earliest_s)
+    return start_s, max(_position_s(alignment, start_s), 0.0)
+
+
+def _is_heard(alignment: Alignment) -> bool:
+    """Whether the last step agrees with it, and a run up to there does so beyond luck."""
+    last_step = deviations(*alignment.scores[-1], 1.0)
+    return last_step >= _HEARD_THIS_STEP and best_run(alignment.scores[-6:], 1.0)[0] >= _STILL_HEARD
+
+
+def _outdoes(claim: _Claim, followed: Alignment) -> bool:
+    """Whether the claim explains its steps much better. A shared passage stays with the play that has it."""
+    defence = deviations(*followed.scores[-claim.steps :].sum(axis=0), 1.0)
+    return claim.deviations - defence > _CLEARLY_BETTER and defence < _AS_GOOD * claim.deviations
+
+
+def _starts_over(claim: _Claim, play: Play, followed: Alignment) -> bool:
+    """Whether the track went back to its opening, and that opening came after the play was last heard."""
+    went_back = claim.position_s < min(_OPENING_S, _position_s(followed, play.end_s) - _QUIET_EDGE_S)
+    return went_back and claim.start_s - claim.position_s > play.end_s - _QUIET_EDGE_S

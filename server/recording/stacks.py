@@ -1,0 +1,80 @@
+"""All the shelves of an index, as one place to look for a passage."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from humdinger.server.recording.fingerprint import ROW_FRAMES, Rows
+from humdinger.server.recording.landmarks import Integers, Table
+from humdinger.server.recording.votes import most_voted
+from humdinger.server.search import Shelf
+
+_FEWEST_NOMINEES = 8
+
+
+class Place(NamedTuple):
+    """A frame of a track."""
+
+    track_id: str
+    rows: Rows
+    frame: int
+
+
+class Stack:
+    """One shelf. Its frames are counted through all its tracks."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.track_ids = shelf.track_ids
+        self.rows: Rows = shelf.segment.column("peaks")
+        self._bounds = shelf.segment.bounds("peaks")
+        self._table = Table.of(shelf.segment)
+
+    @cached_property
+    def _in_use(self) -> NDArray[np.bool_]:
+        return np.array([track_id is not None for track_id in self.track_ids])
+
+    @cached_property
+    def frames_in_use(self) -> int:
+        return int(np.diff(self._bounds)[self._in_use].sum()) * ROW_FRAMES
+
+    def nominate(self, landmarks: NDArray[np.int32], count: float) -> Integers:
+        """The frames, in tracks that are in use, that these heard landmarks vote for most."""
+        return most_voted(self._table, self._bounds, self._in_use, landmarks, _FEWEST_NOMINEES + int(count))
+
+    def place(self, frame: int) -> Place:
+        """The track that a nominated frame lies in."""
+        slot = int(self._bounds.searchsorted(frame // ROW_FRAMES, side="right")) - 1
+        track_id = self.track_ids[slot]
+        assert track_id is not None
+        return Place(track_id, self.track(slot), frame - int(self._bounds[slot]) * ROW_FRAMES)
+
+    def track(self, slot: int) -> Rows:
+        return self.rows[self._bounds[slot] : self._bounds[slot + 1]]
+
+
+class Stacks:
+    """Nothing is read or worked out until it is needed."""
+
+    def __init__(self, shelves: Sequence[Shelf]) -> None:
+        self._shelves = shelves
+
+    @cached_property
+    def stacks(self) -> list[Stack]:
+        return [stack for stack in map(Stack, self._shelves) if stack.frames_in_use]
+
+    @cached_property
+    def frames(self) -> int:
+        """How much music there is to be mistaken for."""
+        return sum(stack.frames_in_use for stack in self.stacks)
+
+    def rows_of(self, track_id: str) -> Rows | None:
+        """A track's fingerprint, if it is here."""
+        stack, slot = self._slots.get(track_id, (None, 0))
+        return stack.track(slot) if stack else None
+
+    @cached_property
+    def _slots(self) -> dict[str | None, tuple[Stack, int]]:
+        return {name: (stack, slot) for stack in self.stacks for slot, name in enumerate(stack.track_ids)}
