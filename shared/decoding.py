@@ -1,6 +1,6 @@
 """Audio files and streams to mono sound at the feature rate."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
@@ -39,16 +39,12 @@ def open_audio(source: Source) -> Iterator[InputContainer]:
                 raise UnreadableFileError("holds no sound; give an audio file such as WAV, MP3 or M4A")
             yield container
     except OSError as error:
-        raise UnreadableFileError(
-            f"cannot be opened ({error.strerror}); check the name and access"
-        ) from error
+        raise UnreadableFileError(f"cannot be opened ({error.strerror}); check the name and access") from error
     except av.FFmpegError as error:
-        raise UnreadableFileError(
-            "is not audio, or is damaged; give a file such as WAV, MP3 or M4A"
-        ) from error
+        raise UnreadableFileError("is not audio, or is damaged; give a file such as WAV, MP3 or M4A") from error
 
 
-def decode(source: Source, block_s: float = 8.0) -> Iterator[Floats]:
+def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
     """Yield the sound in blocks of about `block_s`, in bounded memory."""
     heard_any = False
     with open_audio(source) as container:

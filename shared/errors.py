@@ -1,5 +1,11 @@
 """One tree of errors. Each message is one line that names the cause and the remedy."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from humdinger.shared.messages import Track
+
 
 class HumdingerError(Exception):
     """A failure that the user can act on; shown without a traceback."""
@@ -25,5 +31,25 @@ class RefusedError(HumdingerError):
     """The server understood a request and cannot grant it."""
 
 
+class ChoiceError(RefusedError):
+    """The words given fit several tracks."""
+
+    def __init__(self, message: str, choices: Sequence["Track"]) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
+class UnpairedError(HumdingerError):
+    """The server and this client have not paired, or no longer are."""
+
+
+class SettingsError(HumdingerError):
+    """A flag, a variable or the settings file is wrong."""
+
+
 class LibraryError(HumdingerError):
     """A music folder or the store cannot be used."""
+
+
+class AlreadyExplainedError(HumdingerError):
+    """A child process has failed, and has told the user why."""

@@ -1,0 +1,33 @@
+"""Users' text and plain figures, made fit to show."""
+
+import os
+import re
+
+from humdinger.shared.messages import Track
+
+# Control characters steer a terminal, direction overrides reorder its line, and surrogates cannot be printed.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text on one line, unable to do anything but be read."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def path_text(path: str | os.PathLike[str]) -> str:
+    """A path as valid Unicode; a byte that is not UTF-8 becomes `\\xNN`."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def label(track: Track) -> str:
+    return printable(f"{track.title} - {track.artist}" if track.artist else track.title)
+
+
+def clock(seconds: float) -> str:
+    """As 3:07, or 1:03:07."""
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
