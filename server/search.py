@@ -6,7 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from humdinger.server.segment import Arrays, Segment
 from humdinger.shared.features.batch import FeatureBatch
-from humdinger.shared.features.framing import Floats
+from humdinger.shared.features.framing import Floats, Records
 
 
 @dataclass(frozen=True)
@@ -69,3 +69,5 @@ class Search(Generic[IndexT]):
     build_tables: Callable[[Segment], Arrays]
     """Lookup tables for a segment's columns, made again whenever segments merge."""
     open_index: Callable[[Sequence[Shelf]], IndexT]
+    analyse_notes: Callable[[Records], Arrays] | None = None
+    """For a search that can use a MIDI file's melody: `start_s`, `end_s` and `midi` of each note."""

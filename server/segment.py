@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -29,18 +30,28 @@ class Segment:
         return cls(arrays | {f"table.{name}": table for name, table in tables.items()})
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
+    def open(cls, path: Path) -> Self:
         """Map a saved segment; nothing is read until it is used."""
-        return cls({file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in folder.iterdir()})
+        mapped = np.asarray(np.memmap(path, mode="r"))
+        arrays = {}
+        with path.open("rb") as file:
+            for key in np.load(file).tolist():
+                file.seek(-file.tell() % npy.ARRAY_ALIGN, os.SEEK_CUR)
+                npy.read_magic(file)
+                shape, _, dtype = npy.read_array_header_1_0(file)
+                arrays[key] = np.ndarray(shape, dtype, mapped, file.tell())
+                file.seek(arrays[key].nbytes, os.SEEK_CUR)
+        return cls(arrays)
 
-    def save(self, folder: Path) -> None:
-        """Write a new folder, through to the disk."""
-        folder.mkdir(parents=True)
-        for key, array in self._arrays.items():
-            with (folder / f"{key}.npy").open("wb") as file:
-                np.save(file, array)
-                file.flush()
-                os.fsync(file.fileno())
+    def save(self, path: Path) -> None:
+        """Write one file, through to the disk: the names, then each array, all as aligned NPY records."""
+        with path.open("xb") as file:
+            for array in (np.array(list(self._arrays)), *self._arrays.values()):
+                file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
+                npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(np.asarray(array, order="C")))
+                file.write(array.tobytes())
+            file.flush()
+            os.fsync(file.fileno())
 
     def __len__(self) -> int:
         return len(self.bounds(self._names[0])) - 1

@@ -1,0 +1,77 @@
+"""From a phrase's scores to the probability that each track is the one.
+
+Neighbouring steps are far from independent, so the scores are not likelihoods to be taken at their word. A
+logistic model reads them instead. Its main input is a track's lead over the pack of runners-up, which rises with
+the size of the library just as the best wrong score does. `tests.benchmarks.calibration` fits the weights.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from humdinger.server.melody.contour import Contour, Values, interval
+
+WEIGHTS = np.array([1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -3.0])
+"""One for each column of `describe`."""
+
+_PACK = slice(2, 12)
+_USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small to have one.
+_FEWEST_NOTES = 4
+_FURTHER_PHRASES = 0.5
+
+
+def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
+    """One row of evidence for each of the leading tracks' scores, which are in falling order."""
+    steps = contour.weights.sum() + 4
+    pack = scores_nats[_PACK]
+    pack_nats = (pack.sum() + _USUAL_NATS_PER_STEP * steps) / (len(pack) + 1)
+    pairs = contour.weights[1:] * contour.weights[:-1]
+    steadiness = pairs @ (np.abs(interval(np.diff(contour.midi))) < 0.3) / steps  # Speech never holds a pitch.
+    lead = (scores_nats - pack_nats) / np.sqrt(steps)
+    columns = [
+        lead,
+        np.minimum(lead, 0),
+        scores_nats / steps,
+        np.log(track_count),
+        1 / np.sqrt(track_count),
+        np.log(steps),
+        np.log(len(contour.notes()) + 1),
+        steadiness,
+        contour.onsets.sum() / steps,
+        1.0,
+    ]
+    return np.column_stack(np.broadcast_arrays(*columns))
+
+
+def penalty(contour: Contour) -> float:
+    """A held note or two fit something perfectly, and name nothing."""
+    return 3.0 * max(0, _FEWEST_NOTES - len(contour.notes()))
+
+
+def log_odds(contour: Contour, scores_nats: Values, track_count: int) -> Values:
+    """Of each track, against "none of them"."""
+    return np.asarray(describe(contour, scores_nats, track_count) @ WEIGHTS - penalty(contour))
+
+
+def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Combine the log odds of a query's phrases.
+
+    A phrase that fits nothing counts against no track. Further phrases add less and less, since people repeat
+    themselves and a wrong track then fits twice.
+    """
+    by_track = defaultdict(list)
+    for phrase in phrases:
+        for track_id, odds in phrase.items():
+            by_track[track_id].append(odds)
+    totals = []
+    for all_odds in by_track.values():
+        best, *further = sorted(all_odds, reverse=True)
+        totals.append(
+            best + sum(_FURTHER_PHRASES**rank * max(0, each + _SUPPORT) for rank, each in enumerate(further, 1))
+        )
+    shares = np.exp(np.array(totals) - np.logaddexp.reduce([0.0, *totals]))
+    return dict(zip(by_track, shares.tolist(), strict=True))
+
+
+_SUPPORT = 4.0

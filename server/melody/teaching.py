@@ -1,0 +1,110 @@
+"""Training a left-right HMM on a person's takes of a tune: the paper's hum-to-hum matching."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from humdinger.server.melody.contour import Contour
+from humdinger.server.melody.matching import PhraseMatcher
+from humdinger.server.melody.phrases import Phrase, Phraser
+from humdinger.server.melody.states import CLASSES, build_states, hummed_as, spread
+from humdinger.server.melody.viterbi import Lattice, build_tables
+from humdinger.server.search import Shelf
+from humdinger.server.segment import Arrays, Segment
+from humdinger.shared.errors import RefusedError
+from humdinger.shared.features.framing import Floats, Records
+
+VERSION = 1
+"""Raised when training changes, so that models are trained again from the stored takes."""
+
+_FEWEST_NOTES = 5
+_SAME_PASSAGE_NATS_PER_STEP = 1.0
+_MOVES = (0.2, 0.6, 0.2)  # Stay, advance, skip.
+_REST = CLASSES  # The symbol after the pitch classes.
+_FIRST_TAKE_WEIGHT = 1.0
+_ROUNDS = 2
+
+
+class Model(msgspec.Struct, frozen=True):
+    """Per state: the share of each pitch class, and of note onsets, as little-endian 32-bit floats."""
+
+    melody: bytes
+    onsets: bytes
+
+    def states(self) -> Arrays:
+        return build_states(np.frombuffer(self.melody, "<f4").reshape(-1, CLASSES), np.frombuffer(self.onsets, "<f4"))
+
+
+def check_take(take: Records) -> None:
+    if not _phrases(take):
+        raise RefusedError(f"No tune was heard in that take; hum at least {_FEWEST_NOTES} different notes in a row.")
+
+
+def train(takes: Sequence[Records]) -> list[Model]:
+    """One model for each passage of the tune, trained on all the phrases that cover it."""
+    waiting = sorted(
+        (phrase for take in takes for phrase in _phrases(take)), key=lambda each: -len(each.contour.notes())
+    )
+    phrases, models = list(waiting), []
+    while waiting:
+        first = waiting.pop(0)
+        lattice = Lattice([Shelf(Segment.pack([_as_heard(first.contour).states()], build_tables), ["first"])])
+        repeats = []
+        for phrase in phrases:
+            alignment = PhraseMatcher(lattice).match(phrase)["first"].alignment
+            within = phrase.contour[: round((len(first.contour) - alignment.start_state) / alignment.tempo)]
+            if (
+                phrase is not first
+                and alignment.score_nats > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
+                and len(within) > 1
+            ):
+                repeats.append(Contour(within.midi + alignment.semitones, within.weights, within.onsets))
+                if len(within) > 0.9 * len(phrase.contour):
+                    waiting = [each for each in waiting if each is not phrase]
+        models.append(_baum_welch(first.contour, repeats) if repeats else _as_heard(first.contour))
+    return models
+
+
+def _phrases(take: Records) -> list[Phrase]:
+    phraser = Phraser()
+    phraser.push(take)
+    return [phrase for phrase in phraser.take() if len(phrase.contour.notes()) >= _FEWEST_NOTES]
+
+
+def _as_heard(contour: Contour) -> Model:
+    return _model(spread(contour.midi, contour.weights), contour.onsets.astype(np.float32))
+
+
+def _model(melody: Floats, onsets: Floats) -> Model:
+    return Model(melody.astype("<f4").tobytes(), onsets.astype("<f4").tobytes())
+
+
+def _baum_welch(first: Contour, repeats: Sequence[Contour]) -> Model:
+    """The first phrase lays out the states; the repeats, already in its key, refine what each one emits."""
+    from hmmlearn.hmm import CategoricalHMM  # A second to import, and no query needs it.
+
+    count = len(first)
+    own = spread(first.midi, first.weights)
+    prior = np.column_stack([own @ hummed_as(), 1 - first.weights]) + 0.01
+    moves = sum(share * np.eye(count, k=step) for step, share in enumerate(_MOVES))
+    hmm = CategoricalHMM(
+        count,
+        n_features=CLASSES + 1,
+        emissionprob_prior=1 + 2 * prior,
+        n_iter=_ROUNDS,
+        params="e",
+        init_params="",
+        implementation="scaling",
+    )
+    hmm.startprob_ = np.full(count, 1 / count)
+    hmm.transmat_, hmm.emissionprob_ = (rows / np.sum(rows, axis=1, keepdims=True) for rows in (moves, prior))
+    midi, weights, onsets = (
+        np.concatenate([getattr(each, name) for each in repeats]) for name in ("midi", "weights", "onsets")
+    )
+    symbols = np.where(weights > 0.4, np.rint(2 * midi) % CLASSES, _REST).astype(int)[:, None]
+    lengths = [len(each) for each in repeats]
+    occupancy = hmm.fit(symbols, lengths).predict_proba(symbols, lengths).T
+    visits = _FIRST_TAKE_WEIGHT + occupancy.sum(axis=1)
+    melody = (_FIRST_TAKE_WEIGHT * own + occupancy @ spread(midi, weights)) / visits[:, None]
+    return _model(melody, (_FIRST_TAKE_WEIGHT * first.onsets + occupancy @ onsets) / visits)
