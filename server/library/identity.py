@@ -1,0 +1,79 @@
+"""Which tracks a file holds: their ids, from the sound alone, and their tags."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tinytag import TinyTag, TinyTagException
+
+from humdinger.server.library import cue
+from humdinger.server.library.midi import read_tune
+from humdinger.server.library.scan import is_midi
+from humdinger.shared.decoding import open_audio
+from humdinger.shared.text import path_text
+
+_ID_DIGITS = 12
+_LONGEST_TAG = 300
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One track of a file."""
+
+    track_id: str
+    title: str
+    artist: str | None
+    album: str | None
+    start_s: float = 0.0
+
+
+def identify(path: Path, sheets: Sequence[Path], heartbeat: Callable[[], None]) -> list[Entry]:
+    """Read a file without decoding it. Moving, renaming and retagging leave the ids as they are."""
+    stem = path_text(path.stem)
+    if is_midi(path):
+        tune = read_tune(path)
+        return [Entry(_track_id(tune.notes.tobytes()), _tidy(tune.title) or stem, _tidy(tune.artist), None)]
+    with open_audio(path) as container:
+        stream = container.streams.audio[0]
+        digest = hashlib.sha256(f"{stream.codec_context.sample_rate} {stream.codec_context.channels}".encode())
+        for number, packet in enumerate(container.demux(stream)):
+            digest.update(memoryview(packet))
+            if number % 1024 == 0:
+                heartbeat()
+        tags = {name.lower(): text for name, text in (container.metadata | stream.metadata).items()}
+    tags |= _tags(path)
+    title, artist, album = (_tidy(tags.get(name)) for name in ("title", "artist", "album"))
+    divided = cue.tracks_of(path, sheets, tags.get("cuesheet", ""))
+    starts_s = [track.start_s or 0.0 for track in divided]
+    return [
+        Entry(
+            _track_id(digest.digest() + repr(starts_s[number : number + 2]).encode()),
+            _tidy(track.title) or f"{title or stem}, track {number + 1}",
+            _tidy(track.artist) or artist,
+            _tidy(track.album) or album,
+            starts_s[number],
+        )
+        for number, track in enumerate(divided)
+    ] or [Entry(_track_id(digest.digest()), title or stem, artist, album)]
+
+
+def _track_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:_ID_DIGITS]
+
+
+def _tags(path: Path) -> dict[str, str]:
+    """tinytag knows old tags' encodings and several artists; FFmpeg's tags serve for APE and WavPack."""
+    try:
+        values = TinyTag.get(path, duration=False).as_dict()
+    except TinyTagException:
+        return {}
+    return {
+        name: ", ".join(texts)
+        for name, texts in values.items()
+        if name in ("title", "artist", "album") and isinstance(texts, list)
+    }
+
+
+def _tidy(tag: str | None) -> str | None:
+    return " ".join((tag or "").replace("\0", " ").split())[:_LONGEST_TAG] or None
