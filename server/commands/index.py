@@ -1,0 +1,89 @@
+"""`humdinger index`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from rich import progress
+from rich.console import Console
+
+from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.listing import Listing
+from humdinger.server.library.store import Store
+from humdinger.shared.errors import LibraryError
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+from humdinger.shared.text import counted, path_text, printable
+
+_FAILURES_SHOWN = 10
+
+
+@click.command()
+@click.argument("folders", metavar="FOLDER...", nargs=-1)
+@click.option("--forget", is_flag=True, help="Take these folders out of the library instead.")
+@with_settings("exclude")
+def index(settings: Settings, forget: bool) -> None:
+    """Index music folders and exit. Only new and changed files are read."""
+    if not settings.folders:
+        raise click.UsageError("Name the folder that holds your music.")
+    log_to_stderr(quiet=True)
+    store = Store(settings.data)
+    if forget:
+        for folder in settings.folders:
+            if not store.catalogue.forget(folder):
+                raise LibraryError(f"{path_text(folder)} is not in the library; `humdinger status` lists the folders.")
+            click.echo(f"Forgot {printable(path_text(folder))}.")
+        return
+    listing = index_with_progress(store, settings.folders, settings.exclude, remember=True)
+    for folder_state in listing.folders:
+        if folder_state.tracks_offline == folder_state.tracks:
+            raise LibraryError(
+                f"{folder_state.path} cannot be reached, so its tracks are kept as offline; mount it again."
+            )
+    failed = f", {counted(len(listing.failures), 'file')} could not be read" if listing.failures else ""
+    click.echo(f"{counted(listing.tracks_indexed, 'track')} indexed{failed}.")
+
+
+def index_with_progress(store: Store, folders: Sequence[Path], exclude: Sequence[str], remember: bool) -> Listing:
+    """Bring the folders up to date under a progress bar. A folder that gives no tracks is an error."""
+    indexer = Indexer(store, exclude)
+    failed_before = set(Listing(store.catalogue, folders).failures)
+    jobs = indexer.survey(folders, remember)
+    _require_each(folders, {path_text(folder) for folder in store.catalogue.folders(folders).values()})
+    console = Console(stderr=True)
+    columns = (
+        progress.TextColumn("Indexing"),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[done]:,} of {task.fields[files]:,} files"),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns, console=console, transient=True, disable=not (jobs and console.is_terminal)
+    ) as bar:
+        task = bar.add_task("", total=None, done=0, files=len(jobs))
+        indexer.run(jobs, lambda now: bar.update(task, total=now.size, completed=now.size_done, done=now.files_done))
+    listing = Listing(store.catalogue, folders)
+    failures = [failure for failure in listing.failures if remember or failure not in failed_before]
+    for failure in failures[:_FAILURES_SHOWN]:
+        click.echo(printable(f"{failure.path} {failure.reason}."), err=True)
+    if len(failures) > _FAILURES_SHOWN:
+        click.echo(f"And {len(failures) - _FAILURES_SHOWN} more; `humdinger status` lists them.", err=True)
+    _require_each(folders, {folder.path for folder in listing.folders if folder.tracks})
+    return listing
+
+
+def log_to_stderr(quiet: bool) -> None:
+    logging.basicConfig(
+        format="%(message)s" if quiet else "%(asctime)s %(levelname)s %(message)s",
+        datefmt="%Y-%m-%d %H:%M:%S",
+    )
+    logging.getLogger("humdinger").setLevel(logging.WARNING if quiet else logging.INFO)
+    logging.getLogger("uvicorn").setLevel(logging.ERROR)  # It warns of every stray connection.
+
+
+def _require_each(folders: Sequence[Path], with_music: set[str]) -> None:
+    for folder in folders:
+        if path_text(folder) not in with_music:
+            cause = "holds no music that can be read" if folder.is_dir() else "is not a folder"
+            raise LibraryError(f"{path_text(folder)} {cause}; name a folder of audio or MIDI files.")

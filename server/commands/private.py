@@ -1,0 +1,42 @@
+"""The child process behind `--library` and `demo`."""
+
+import os
+import pickle
+import sys
+import threading
+
+import click
+import msgspec
+
+from humdinger.server.commands.index import index_with_progress, log_to_stderr
+from humdinger.server.keeper import Keeper
+from humdinger.server.library.store import Store
+from humdinger.server.service.listeners import LOOPBACK, Listeners
+from humdinger.server.warm_up import warm_up
+from humdinger.shared.credentials import Credential, PrivateServer
+from humdinger.shared.settings import Settings
+
+
+@click.command(hidden=True)
+def private_server() -> None:
+    """Take settings from the parent, index their library, say how to connect, and serve until the parent goes."""
+    settings: Settings = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    log_to_stderr(quiet=True)
+    warming = threading.Thread(target=warm_up, daemon=True)
+    warming.start()
+    if settings.library:
+        index_with_progress(Store(settings.data), settings.library, settings.exclude, remember=False)
+    keeper = Keeper(settings, settings.library)
+    listeners = Listeners(keeper, LOOPBACK, 0, 0)
+    warming.join()
+    credential = Credential(
+        keeper.access.fingerprint, keeper.access.owner_token, settings.name, LOOPBACK, listeners.port
+    )
+    click.echo(msgspec.json.encode(PrivateServer(credential, f"http://{LOOPBACK}:{listeners.local_port}/")))
+    listeners.run()
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)  # The store is safe at any moment, so there is nothing to wait for.

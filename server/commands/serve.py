@@ -1,0 +1,77 @@
+"""`humdinger serve`."""
+
+import ipaddress
+import logging
+import sys
+import threading
+
+import click
+
+from humdinger.server.commands.clients import show_invitation
+from humdinger.server.commands.index import log_to_stderr
+from humdinger.server.keeper import Keeper
+from humdinger.server.service.advertising import advertise, reachable_addresses
+from humdinger.server.service.listeners import LOOPBACK, Listeners
+from humdinger.server.warm_up import warm_up
+from humdinger.shared.credentials import Credential, save_credential
+from humdinger.shared.errors import LibraryError, SettingsError
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+from humdinger.shared.text import path_text, printable
+
+_log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("folders", metavar="[FOLDER...]", nargs=-1)
+@with_settings("host", "port", "local_port", "name", "exclude")
+def serve(settings: Settings) -> None:
+    """Index FOLDERs in the background, advertise on the home network, and answer paired clients.
+
+    With no FOLDER, serve all that have been indexed or served before.
+    """
+    log_to_stderr(quiet=False)
+    keeper = Keeper(settings, settings.folders)
+    for folder in set(settings.folders) - set(keeper.store.catalogue.folders(settings.folders).values()):
+        if not folder.is_dir():
+            raise LibraryError(f"{path_text(folder)} is not a folder; name a folder of audio or MIDI files.")
+    listeners = Listeners(keeper, settings.host, settings.port, settings.local_port)
+    keeper.keep_up_to_date()
+    threading.Thread(target=warm_up, daemon=True).start()
+    _pair_own_user(keeper, listeners)
+    details = (
+        settings.name,
+        keeper.access.fingerprint,
+        listeners.host,
+        listeners.port,
+        settings.interfaces,
+        keeper.stop,
+    )
+    advertiser = threading.Thread(target=advertise, args=details, daemon=True)
+    advertiser.start()
+
+    addresses = reachable_addresses(listeners.host, settings.interfaces) or [listeners.host]
+    _log.info(
+        "Serving as %s on %s.",
+        printable(settings.name),
+        ", ".join(f"{host}:{listeners.port}" for host in addresses),
+    )
+    if sys.stdout.isatty():
+        show_invitation(keeper.access.invite())
+    else:
+        _log.info("To pair a client, run `humdinger clients invite` here.")
+    try:
+        listeners.run()
+    finally:
+        keeper.stop.set()
+        advertiser.join(2)  # So that it can say goodbye.
+    _log.info("Stopped.")
+
+
+def _pair_own_user(keeper: Keeper, listeners: Listeners) -> None:
+    host = LOOPBACK if ipaddress.ip_address(listeners.host).is_unspecified else listeners.host
+    access = keeper.access
+    try:
+        save_credential(Credential(access.fingerprint, access.owner_token, keeper.settings.name, host, listeners.port))
+    except SettingsError as error:  # A service account may have no home.
+        _log.warning("%s", error)

@@ -1,0 +1,65 @@
+"""One query: its features go to every search, and the mode, or what is heard, decides which one answers."""
+
+from humdinger.server.snapshot import Snapshot
+from humdinger.server.texture import Texture, TextureJudge
+from humdinger.server.verdict import MATCH, UNSURE, Answer, judge, leading_confidence
+from humdinger.shared.features.batch import FeatureBatch
+from humdinger.shared.messages import Mode
+
+_LIKELIER_THAN_NOT = 0.5
+
+
+class Listening:
+    """Searches work only when asked to rank, so those that do not answer cost next to nothing."""
+
+    def __init__(self, snapshot: Snapshot, mode: Mode) -> None:
+        self._mode = mode
+        self._texture = TextureJudge()
+        self._hum = snapshot.melody.query()
+        self._tune = snapshot.melody.tune_query()
+        self._recording = snapshot.recording.query()
+        self._likeness = snapshot.likeness.query()
+
+    def push(self, features: FeatureBatch) -> None:
+        for listener in (self._texture, self._hum, self._tune, self._recording, self._likeness):
+            listener.push(features)
+
+    def answer(self, top: int) -> Answer:
+        texture = self._texture.judge()
+        if texture is Texture.SILENCE:
+            return Answer("hum" if self._mode == "auto" else self._mode, "none", [])
+        match self._mode:
+            case "hum":
+                return self._hummed(top, texture)
+            case "room":
+                return judge("room", self._recording.rank(top))
+            case "similar":
+                return self._sound_alikes(top, texture)
+            case "auto":
+                return self._whichever_fits(top, texture)
+
+    def _hummed(self, top: int, texture: Texture) -> Answer:
+        hummed = judge("hum", self._hum.rank(top))
+        if hummed.candidates and (texture is not Texture.MUSIC or hummed.verdict == "match"):
+            return hummed
+        in_the_mix = judge("hum", self._tune.rank(top), can_match=texture is Texture.MUSIC)
+        return max(in_the_mix, hummed, key=lambda answer: leading_confidence(answer.candidates))
+
+    def _sound_alikes(self, top: int, texture: Texture) -> Answer:
+        candidates = self._likeness.rank(top)
+        return Answer("similar", "none", candidates) if texture is Texture.NOISE else judge("similar", candidates)
+
+    def _whichever_fits(self, top: int, texture: Texture) -> Answer:
+        recordings = self._recording.rank(top)
+        if leading_confidence(recordings) >= MATCH:
+            return judge("room", recordings)
+        tunes = self._hummed(top, texture)
+        is_music, tune_confidence = texture is Texture.MUSIC, leading_confidence(tunes.candidates)
+        if leading_confidence(recordings) >= max(tune_confidence, _LIKELIER_THAN_NOT if not is_music else UNSURE):
+            return judge("room", recordings)
+        if not is_music:
+            return tunes
+        sound_alikes = self._sound_alikes(top, texture)
+        if tune_confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
+            return judge("hum", tunes.candidates, can_match=False)
+        return sound_alikes

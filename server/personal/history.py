@@ -1,0 +1,70 @@
+"""What each monitor has heard, and what it hears now."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from humdinger.server.database import Database
+from humdinger.shared.messages import Play, Plays, Track
+
+_REJOIN_S = 300.0
+_POSITION_SLACK_S = 5.0
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._rows = database.rows
+        self.now_playing: dict[str, Play] = {}
+        """By agent."""
+
+    def interrupted(self, play: Play) -> tuple[int, float, float] | None:
+        """The id, start and position of the play that this one carries on, after a lost connection or a restart."""
+        query = "SELECT id, track, started_at, ended_at, position_s FROM plays WHERE agent = ? ORDER BY id DESC LIMIT 1"
+        for play_id, track_id, started_at, ended_at, position_s in self._rows(query, play.agent):
+            reached_s = position_s + play.started_at - started_at
+            in_step = abs(reached_s - play.position_s) < _POSITION_SLACK_S
+            if track_id == play.track.id and in_step and play.started_at - ended_at < _REJOIN_S:
+                return play_id, started_at, position_s
+        return None
+
+    def record(self, play: Play, play_id: int | None) -> int:
+        """Add a play, or move the end of one that has an id. Returns the id."""
+        ended_at = play.started_at + play.end_s - play.start_s
+        if play_id is None:
+            details = msgspec.json.encode(play.track).decode()
+            row = (play.agent, play.track.id, details, play.started_at, ended_at, play.position_s)
+            play_id = int(self._rows("INSERT INTO plays VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", *row)[0][0])
+        else:
+            self._rows("UPDATE plays SET ended_at = ? WHERE id = ?", ended_at, play_id)
+        if not play.ended:
+            self.now_playing[play.agent] = play
+        elif self._is_playing(play.agent, play.started_at):
+            self.now_playing.pop(play.agent, None)
+        return play_id
+
+    def page(self, agent: str | None, limit: int, before: int | None, current: Callable[[str], Track | None]) -> Plays:
+        """The latest plays, newest first. `current` gives a track as it is now, wherever it has moved."""
+        query = (
+            f"SELECT * FROM plays WHERE id < ?1 AND {'agent = ?2' if agent else '?2 IS NULL'} ORDER BY id DESC LIMIT ?3"
+        )
+        rows = self._rows(query, 2**62 if before is None else before, agent, limit + 1)
+        plays = [
+            Play(
+                agent=name,
+                track=current(track_id) or msgspec.json.decode(details, type=Track),
+                start_s=0.0,
+                end_s=ended_at - started_at,
+                position_s=position_s,
+                started_at=started_at,
+                ended=not self._is_playing(name, started_at),
+            )
+            for _, name, track_id, details, started_at, ended_at, position_s in rows[:limit]
+        ]
+        return Plays(plays, next=rows[limit - 1][0] if len(rows) > limit else None)
+
+    def clear(self, agent: str | None) -> int:
+        return len(self._rows("DELETE FROM plays WHERE agent = ?1 OR ?1 IS NULL RETURNING id", agent))
+
+    def _is_playing(self, agent: str, started_at: float) -> bool:
+        play = self.now_playing.get(agent)
+        return play is not None and play.started_at == started_at

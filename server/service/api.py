@@ -1,0 +1,123 @@
+"""The HTTP API, as docs/http-api.md describes it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import TypeVar
+
+import msgspec
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response, StreamingResponse
+
+from humdinger.server.keeper import Keeper
+from humdinger.server.requests import answer
+from humdinger.server.service.pump import GREETING_S, turn_of
+from humdinger.shared import messages, protocol
+from humdinger.shared.errors import HumdingerError, ProtocolError, UnpairedError
+
+_EVENT_POLL_S = 0.2
+_KEEP_ALIVE_S = 15.0
+_STATUS_CODES = {"protocol": 400, "unpaired": 401, "refused": 422}
+
+_Body = TypeVar("_Body")
+
+
+class _PairingForm(msgspec.Struct):
+    code: messages.Name
+    name: messages.Name
+
+
+_requests: msgspec.json.Decoder[messages.Request] = msgspec.json.Decoder(messages.Request)
+_pairing_forms = msgspec.json.Decoder(_PairingForm)
+
+
+def keeper_of(connection: HTTPConnection) -> Keeper:
+    keeper: Keeper = connection.app.state.keeper
+    return keeper
+
+
+def address_of(connection: HTTPConnection) -> str:
+    return connection.client.host if connection.client else ""
+
+
+def token_of(connection: HTTPConnection) -> str:
+    return connection.headers.get("authorization", "").removeprefix("Bearer ")
+
+
+async def authorise(connection: HTTPConnection) -> str:
+    """The client's id, or `UnpairedError`."""
+    return await asyncio.to_thread(keeper_of(connection).access.client_id, token_of(connection))
+
+
+def json_response(content: object, status_code: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status_code, {"Cache-Control": "no-store"}, "application/json")
+
+
+async def explain(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HumdingerError)
+    reply = protocol.as_reply(error)
+    return json_response(reply, _STATUS_CODES[reply.code])
+
+
+async def health(request: Request) -> Response:
+    healthy = keeper_of(request).problem is None
+    return json_response({"status": "ok" if healthy else "degraded"})
+
+
+async def pair(request: Request) -> Response:
+    form = await _body(request, _pairing_forms)
+    token = await asyncio.to_thread(keeper_of(request).access.pair_by_code, form.code, form.name, address_of(request))
+    return json_response({"token": token})
+
+
+async def ask(request: Request) -> Response:
+    client_id = await authorise(request)
+    question = await _body(request, _requests)
+    async with turn_of(client_id):
+        return json_response(await asyncio.to_thread(answer, keeper_of(request), question))
+
+
+async def now_playing(request: Request) -> Response:
+    await authorise(request)
+    return json_response(_now_playing(keeper_of(request)))
+
+
+async def events(request: Request) -> Response:
+    await authorise(request)
+    return StreamingResponse(
+        _changes(request),
+        headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"},
+        media_type="text/event-stream",
+    )
+
+
+def _now_playing(keeper: Keeper) -> messages.Plays:
+    return messages.Plays(list(keeper.history.now_playing.values()))
+
+
+async def _changes(request: Request) -> AsyncIterator[bytes]:
+    keeper = keeper_of(request)
+    told, told_s = None, 0.0
+    while not keeper.stop.is_set():
+        playing = _now_playing(keeper)
+        summary = [(play.agent, play.started_at) for play in playing.plays]
+        if summary != told or time.monotonic() - told_s > _KEEP_ALIVE_S:
+            try:
+                await authorise(request)
+            except UnpairedError:
+                return
+            yield b"data: " + msgspec.json.encode(playing) + b"\n\n" if summary != told else b":\n\n"
+            told, told_s = summary, time.monotonic()
+        await asyncio.sleep(_EVENT_POLL_S)
+
+
+async def _body(request: Request, decoder: "msgspec.json.Decoder[_Body]") -> _Body:
+    body = b""
+    try:
+        async with asyncio.timeout(GREETING_S):
+            async for chunk in request.stream():
+                if len(body := body + chunk) > protocol.MAX_MESSAGE_BYTES:
+                    raise ProtocolError(f"A request may hold {protocol.MAX_MESSAGE_BYTES} bytes at most.")
+    except TimeoutError as error:
+        raise ProtocolError(f"The request did not arrive within {GREETING_S:.0f} s; send it again.") from error
+    return protocol.decode(decoder, body)

@@ -1,0 +1,32 @@
+"""The routes."""
+
+from starlette.applications import Starlette
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from humdinger.server.conversation import Conversation
+from humdinger.server.keeper import Keeper
+from humdinger.server.service import api
+from humdinger.server.service.pump import pump
+from humdinger.shared import protocol
+from humdinger.shared.errors import HumdingerError
+
+
+def build_app(keeper: Keeper) -> Starlette:
+    routes = [
+        WebSocketRoute(protocol.PATH, _agent),
+        Route("/health", api.health),
+        Route("/api", api.ask, methods=["POST"]),
+        Route("/api/pair", api.pair, methods=["POST"]),
+        Route("/api/now-playing", api.now_playing),
+        Route("/api/events", api.events),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HumdingerError: api.explain})
+    app.state.keeper = keeper
+    return app
+
+
+async def _agent(socket: WebSocket) -> None:
+    await socket.accept()
+    conversation = Conversation(api.keeper_of(socket), api.address_of(socket))
+    await pump(socket, conversation, lambda frame: [protocol.decode_from_client(frame)], protocol.encode)

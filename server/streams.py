@@ -1,0 +1,162 @@
+"""The three uses of a stream of features: a query, a take to teach, and a monitor."""
+
+import time
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from humdinger.server.keeper import Keeper
+from humdinger.server.listening import Listening
+from humdinger.server.personal.lessons import titled_tune
+from humdinger.server.recording import plays
+from humdinger.server.requests import list_lessons
+from humdinger.shared import protocol
+from humdinger.shared.errors import ProtocolError
+from humdinger.shared.features.framing import Records
+from humdinger.shared.features.peaks import PEAK
+from humdinger.shared.features.pitch import PITCH
+from humdinger.shared.features.stream import FeatureReader
+from humdinger.shared.messages import (
+    Features,
+    FromServer,
+    Lessons,
+    Play,
+    Plays,
+    Ranking,
+    Start,
+    StartMonitor,
+    StartQuery,
+    StartTake,
+)
+
+_SILENCE_AFTER_S = 2.0  # A live monitor that has sent nothing for this long hears silence.
+
+
+class Stream(Protocol):
+    def push(self, message: Features) -> None:
+        """Take features; quick."""
+
+    def update(self) -> FromServer | None:
+        """What there is to say, now that all waiting features are in."""
+
+    def finish(self) -> FromServer:
+        """The last word."""
+
+
+def open_stream(keeper: Keeper, start: Start) -> Stream:
+    if isinstance(start, StartQuery):
+        return QueryStream(keeper, start)
+    return TakeStream(keeper, start) if isinstance(start, StartTake) else MonitorStream(keeper, start)
+
+
+class QueryStream:
+    def __init__(self, keeper: Keeper, start: StartQuery) -> None:
+        self._start = start
+        self._snapshot = keeper.snapshot
+        self._snapshot.require_tracks()
+        self._reader = FeatureReader(protocol.MAX_QUERY_S)
+        self._listening = Listening(self._snapshot, start.mode)
+        self._has_news = False
+
+    def push(self, message: Features) -> None:
+        self._listening.push(self._reader.read(message))
+        self._has_news = True
+
+    def update(self) -> Ranking | None:
+        return self._ranking(final=False) if self._has_news and self._start.updates else None
+
+    def finish(self) -> Ranking:
+        return self._ranking(final=True)
+
+    def _ranking(self, final: bool) -> Ranking:
+        self._has_news = False
+        answer, listing = self._listening.answer(self._start.top), self._snapshot.listing
+        results = self._snapshot.results(answer.candidates)
+        return Ranking(
+            final,
+            self._reader.heard_s,
+            answer.mode,
+            answer.verdict,
+            listing.tracks_indexed,
+            listing.tracks_total,
+            results,
+        )
+
+
+class TakeStream:
+    def __init__(self, keeper: Keeper, start: StartTake) -> None:
+        if (start.track is None) == (start.title is None):
+            raise ProtocolError("A teach message names either a track or a title.")
+        self._keeper = keeper
+        self._track = titled_tune(start.title) if start.title else keeper.snapshot.resolve(start.track or "")
+        self._reader = FeatureReader(protocol.MAX_TAKE_S)
+        self._pitch = bytearray()
+
+    def push(self, message: Features) -> None:
+        self._pitch += self._reader.read(message).pitch.tobytes()
+
+    def update(self) -> None:
+        return None
+
+    def finish(self) -> Lessons:
+        self._keeper.lessons.add(self._track, np.frombuffer(self._pitch, PITCH))
+        self._keeper.refresh()
+        return Lessons([lesson for lesson in list_lessons(self._keeper) if lesson.track.id == self._track.id])
+
+
+class MonitorStream:
+    def __init__(self, keeper: Keeper, start: StartMonitor) -> None:
+        keeper.snapshot.require_tracks()
+        self._keeper = keeper
+        self._start = start
+        self._reader = FeatureReader(protocol.MAX_MONITOR_S)
+        self._follower = plays.PlayFollower()
+        self._peaks: list[Records] = []
+        self._clock_s = 0.0
+        self._origin = time.time()
+        """When the stream's clock read zero."""
+        self._under_way: dict[int, tuple[int, Play]] = {}
+        """By the follower's number: the id in the history, and the first report."""
+
+    def push(self, message: Features) -> None:
+        self._peaks.append(self._reader.read(message).peaks)
+        self._origin = time.time() - message.heard_s
+
+    def update(self) -> Plays | None:
+        reports = self._follow()
+        return Plays(reports, final=False) if reports else None
+
+    def finish(self) -> Plays:
+        return Plays(self._follow() + self._report(self._follower.finish()))
+
+    def _follow(self) -> list[Play]:
+        silent_until_s = time.time() - self._origin - _SILENCE_AFTER_S if self._start.live else 0.0
+        self._clock_s = max(self._clock_s, self._reader.heard_s, silent_until_s)
+        peaks, self._peaks = np.concatenate([np.zeros(0, PEAK), *self._peaks]), []
+        return self._report(self._follower.push(self._keeper.snapshot.recording, peaks, self._clock_s))
+
+    def _report(self, followed: list[plays.Play]) -> list[Play]:
+        reports = []
+        for heard in followed:
+            known = self._under_way.pop(heard.number, None)
+            play_id, first = known or self._begin(heard)
+            if first is None:
+                continue
+            play = msgspec.structs.replace(first, end_s=round(heard.end_s, 2), ended=heard.ended)
+            play_id = self._keeper.history.record(play, play_id) if self._start.live else 0
+            if not heard.ended:
+                self._under_way[heard.number] = play_id, first
+            reports.append(play)
+        return reports
+
+    def _begin(self, heard: plays.Play) -> tuple[int | None, Play | None]:
+        if not (track := self._keeper.snapshot.track(heard.track_id)):
+            return None, None
+        start_s, position_s = round(heard.start_s, 2), round(max(0.0, heard.position_s), 2)
+        play = Play(self._start.agent, track, start_s, heard.end_s, position_s, self._origin + start_s, heard.ended)
+        if self._start.live and (earlier := self._keeper.history.interrupted(play)):
+            play_id, started_at, position_s = earlier
+            start_s = round(started_at - self._origin, 2)
+            return play_id, msgspec.structs.replace(play, start_s=start_s, started_at=started_at, position_s=position_s)
+        return None, play
