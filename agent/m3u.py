@@ -21,8 +21,8 @@ class Entry(Protocol):
     """A track in a playlist."""
 
     @property
-    def path(self) -> str:
-        """Absolute, as the server sees it, in the style of the server's system."""
+    def path(self) -> str | None:
+        """Absolute, as the server sees it, in the style of the server's system. A tune with no file is left out."""
 
     @property
     def title(self) -> str: ...
@@ -34,9 +34,7 @@ class Entry(Protocol):
     def duration_s(self) -> float: ...
 
 
-def write_playlist(
-    file: Path, entries: Iterable[Entry], *, relative: bool, prefix: tuple[str, str] | None
-) -> None:
+def write_playlist(file: Path, entries: Iterable[Entry], *, relative: bool, prefix: tuple[str, str] | None) -> None:
     """Write `entries` to `file`, or raise `OSError`.
 
     `prefix` is a folder on the server and what stands for it here, a folder or a URL; tracks outside it keep
@@ -44,6 +42,8 @@ def write_playlist(
     """
     lines = ["#EXTM3U"]
     for entry in entries:
+        if entry.path is None:
+            continue
         name = f"{entry.artist} - {entry.title}" if entry.artist else entry.title
         lines.append(f"#EXTINF:{round(entry.duration_s)},{_UNWRITABLE.sub(' ', name)}")
         place = _moved(_parse(entry.path), *prefix) if prefix else _parse(entry.path)

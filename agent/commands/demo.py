@@ -1,0 +1,102 @@
+"""`humdinger demo`."""
+
+import random
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+
+from humdinger.agent.demo import synthesis
+from humdinger.agent.demo.tunes import TUNES, Tune
+from humdinger.agent.extra import require_server_extra
+from humdinger.agent.finding import connect_privately
+from humdinger.agent.inbox import Inbox
+from humdinger.agent.live import listen_live
+from humdinger.agent.microphone import BLOCK_S, Block, capturing
+from humdinger.agent.output import PlainReport, note
+from humdinger.agent.private import private_server
+from humdinger.shared.credentials import PrivateServer
+from humdinger.shared.errors import LibraryError, MicrophoneError
+from humdinger.shared.messages import StartQuery
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+
+_TOP = 5
+
+
+@click.command()
+@with_settings("microphone")
+def demo(settings: Settings) -> None:
+    """Hum one of a dozen built-in tunes and watch the ranking refine. Your own library is not touched."""
+    require_server_extra()
+    home = settings.data / "demo"
+    _compose(home / "music")
+    with private_server(msgspec.structs.replace(settings, data=home, library=(home / "music",), exclude=())) as server:
+        click.echo("The demo library:\n" + "".join(f"  {tune.title}\n" for tune in TUNES))
+        inbox = Inbox()
+        try:
+            with capturing(settings.microphone, inbox.deliver) as device:
+                note(f"Listening on {device.name}. Hum any part of one, in any key.")
+                _listen(server, inbox, "microphone")
+        except MicrophoneError as error:
+            note(str(error))
+            note(f'So here is a built-in hum of "{(tune := random.choice(TUNES)).title}".')
+            with _humming(tune, (inbox := Inbox()).deliver):
+                _listen(server, inbox, "built-in hum")
+        click.echo("\nFor your own music: humdinger listen --library FOLDER, or humdinger serve FOLDER")
+
+
+def _compose(folder: Path) -> None:
+    if not folder.exists():
+        note("Making the demo library and compiling the search; only the first run takes this long.")
+    try:
+        folder.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        for seed, tune in enumerate(TUNES):
+            if not (file := folder / f"{seed + 1:02}.flac").exists():
+                synthesis.write_flac(
+                    file,
+                    synthesis.arrange(tune, seed),
+                    title=tune.title,
+                    artist=tune.artist,
+                    album="Humdinger demo",
+                )
+    except OSError as error:
+        raise LibraryError(
+            f"Cannot write to {folder} ({error.strerror}); choose another folder with --data."
+        ) from error
+
+
+def _listen(server: PrivateServer, inbox: Inbox, source: str) -> None:
+    connection, credential = connect_privately(server)
+    with closing(connection):
+        connection.greet(credential.token)
+        inbox.follow(connection)
+        report = PlainReport(source, as_json=False, updates=not sys.stdout.isatty())
+        listen_live(connection, inbox, StartQuery("auto", _TOP), None, report.show, draw=True)
+
+
+@contextmanager
+def _humming(tune: Tune, deliver: Callable[[Block], None]) -> Iterator[None]:
+    """Deliver a hum, and then silence, at the pace of a microphone."""
+    sound, size = synthesis.hum(tune, seed=1), round(BLOCK_S * synthesis.RATE_HZ)
+    over = threading.Event()
+
+    def play() -> None:
+        began_s, played = time.monotonic(), 0
+        while not over.wait(began_s + (played + size) / synthesis.RATE_HZ - time.monotonic()):
+            block = sound[played : played + size]
+            deliver(Block(np.pad(block, (0, size - len(block))).tobytes(), 1, synthesis.RATE_HZ))
+            played += size
+
+    threading.Thread(target=play, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

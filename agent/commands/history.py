@@ -1,0 +1,89 @@
+"""`humdinger history`."""
+
+import csv
+import sys
+from collections.abc import Iterator
+from itertools import islice
+
+import click
+
+from humdinger.agent.client import Connection
+from humdinger.agent.commands.flags import json_flag
+from humdinger.agent.finding import connected
+from humdinger.agent.output import note, print_json
+from humdinger.agent.plays import play_json, play_line
+from humdinger.shared.messages import ClearHistory, Done, GetHistory, Play, Plays
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+from humdinger.shared.text import counted, printable
+
+_SHOWN = 50
+_PAGE = 5000
+_COLUMNS = ("agent", "started_at", "ended_at", "position_s", "title", "artist", "album", "path", "id")
+
+
+@click.command()
+@click.option("--agent", metavar="NAME", help="Only this monitor's plays.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"The latest N.  [default: {_SHOWN}; all when exporting]",
+)
+@click.option("--csv", "as_csv", is_flag=True, help="Export as CSV.")
+@json_flag
+@click.option("--clear", is_flag=True, help="Delete the plays.")
+@click.option("--yes", is_flag=True, help="Do not ask before deleting.")
+@with_settings("server", "library")
+def history(
+    settings: Settings,
+    agent: str | None,
+    limit: int | None,
+    as_csv: bool,
+    as_json: bool,
+    clear: bool,
+    yes: bool,
+) -> None:
+    """Show, export or clear what the monitors have heard."""
+    if as_csv + as_json + clear > 1 or (clear and limit):
+        raise click.UsageError("Give only one of --csv, --json and --clear, and --clear without --limit.")
+    with connected(settings, or_stored=True) as connection:
+        if clear:
+            if not yes:
+                click.confirm(f"Delete all plays{f' of {agent}' if agent else ''}?", abort=True, err=True)
+            click.echo(f"Deleted {counted(connection.ask(ClearHistory(agent), Done).count, 'play')}.")
+            return
+        limit = limit or (None if as_csv or as_json else _SHOWN)
+        plays = list(islice(_newest_first(connection, agent, min(limit or _PAGE, _PAGE)), limit))[::-1]
+    if as_csv:
+        _write_csv(plays)
+    elif as_json:
+        for play in plays:
+            print_json(play_json(play, live=True))
+    elif plays:
+        click.echo("\n".join(f"{play_line(play, live=True)}  [{printable(play.agent)}]" for play in plays))
+    else:
+        note("No plays yet; `humdinger monitor` records them.")
+
+
+def _newest_first(connection: Connection, agent: str | None, page_size: int) -> Iterator[Play]:
+    before = None
+    while True:
+        page = connection.ask(GetHistory(agent, page_size, before), Plays)
+        yield from page.plays
+        if (before := page.next) is None:
+            return
+
+
+def _write_csv(plays: list[Play]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    for play in plays:
+        row = play_json(play, live=True)
+        writer.writerow(_as_text(row[name]) if isinstance(row[name], str) else row[name] for name in _COLUMNS)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    cell = printable(cell)
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,32 @@
+"""`humdinger listen`."""
+
+import sys
+
+import click
+
+from humdinger.agent.commands.flags import answer_flags
+from humdinger.agent.inbox import Inbox
+from humdinger.agent.microphone import capturing
+from humdinger.agent.output import PlainReport, note
+from humdinger.shared.messages import StartQuery
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+
+
+@click.command()
+@answer_flags
+@with_settings("mode", "top", "microphone", "server", "library")
+def listen(settings: Settings, seconds: float | None, as_json: bool, updates: bool) -> None:
+    """Hum, sing or whistle, or let the room play. It stops once sure, when you fall silent, or on Ctrl-C."""
+    inbox = Inbox()
+    with capturing(settings.microphone, inbox.deliver) as device:
+        note(f"Listening on {device.name}.")
+        # The microphone is running, so nothing is lost while the rest loads and connects.
+        from humdinger.agent.finding import connected
+        from humdinger.agent.live import listen_live
+
+        with connected(settings) as connection:
+            inbox.follow(connection)
+            report = PlainReport("microphone", as_json, updates or not (as_json or sys.stdout.isatty()))
+            start = StartQuery(settings.mode, settings.top)
+            listen_live(connection, inbox, start, seconds, report.show, draw=not (as_json or updates))

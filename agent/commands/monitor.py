@@ -1,0 +1,124 @@
+"""`humdinger monitor`."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import click
+import msgspec
+
+from humdinger.agent.commands.flags import json_flag
+from humdinger.agent.files import source_of
+from humdinger.agent.finding import connected
+from humdinger.agent.microphone import rescan_devices
+from humdinger.agent.monitoring import BLOCK_S, follow, microphone_sound
+from humdinger.agent.output import incompleteness, note, print_json
+from humdinger.agent.plays import play_json, play_line
+from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError, UnreadableFileError
+from humdinger.shared.features.framing import Floats
+from humdinger.shared.messages import GetStatus, Play, Plays, StartMonitor, Status
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+from humdinger.shared.text import label
+
+_RETRY_S = 2.0
+_FILE_BLOCK_S = 2.0
+
+
+@click.command()
+@click.argument("source", metavar="[FILE|URL]", required=False)
+@json_flag
+@click.option("--updates", is_flag=True, help="With --json, print each play when it begins, too.")
+@with_settings("name", "microphone", "server", "library")
+def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool) -> None:
+    """Report each play heard by the microphone or at a stream URL, until stopped; or list the tracks in a FILE.
+
+    It waits out a lost server, microphone or stream. The server keeps live plays under --name, for `history`.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    live = source is None or source.lower().startswith(("http://", "https://"))
+    log = _PlayLog(live, as_json, updates)
+    with suppress(KeyboardInterrupt):
+        try:
+            if live:
+                _monitor_for_ever(settings, source, log)
+            else:
+                _monitor_once(settings, source, log)
+        except UnreadableFileError as error:
+            raise UnreadableFileError(f"{source} {error}.") from error
+        finally:
+            log.flush()
+
+
+class _PlayLog:
+    """Prints each play once, when it has ended, and says when it begins."""
+
+    def __init__(self, live: bool, as_json: bool, updates: bool) -> None:
+        self.live = live
+        self.has_listened = False
+        self._as_json = as_json
+        self._updates = updates
+        self._open: Play | None = None
+
+    def report(self, plays: Plays) -> None:
+        for play in plays.plays:
+            if self._open and self._open.started_at != play.started_at:
+                self.flush()
+            if not self._open and not play.ended:
+                self._announce(play)
+            self._open = play
+            # A live stream that breaks off may be taken up again within the same play.
+            if play.ended and not (self.live and plays.final):
+                self.flush()
+
+    def flush(self) -> None:
+        if self._open:
+            play, self._open = msgspec.structs.replace(self._open, ended=True), None
+            print_json(play_json(play, self.live)) if self._as_json else click.echo(play_line(play, self.live))
+
+    def _announce(self, play: Play) -> None:
+        if self._as_json and self._updates:
+            print_json(play_json(play, self.live))
+        elif self.live:
+            note(f"Now playing: {label(play.track)}")
+
+
+def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> None:
+    trouble = None
+    while True:
+        try:
+            _monitor_once(settings, url, log)
+        except (ServerError, RefusedError, MicrophoneError, UnreadableFileError) as error:
+            # A source that has never worked is more likely mistyped than away.
+            if not log.has_listened and isinstance(error, MicrophoneError | UnreadableFileError):
+                raise
+            if str(error) != trouble:
+                note(f"{url + ' ' if isinstance(error, UnreadableFileError) and url else ''}{error} Still trying.")
+            trouble = str(error)
+        time.sleep(_RETRY_S)
+        if not url:
+            rescan_devices()
+
+
+def _monitor_once(settings: Settings, source: str | None, log: _PlayLog) -> None:
+    with connected(settings) as connection:
+        if warning := incompleteness(connection.ask(GetStatus(), Status)):
+            note(warning)
+        if source is None:
+            sound = microphone_sound(
+                settings.microphone,
+                lambda name: note(f"Listening on {name}, with the server at {connection.address}."),
+            )
+        else:
+            from humdinger.shared.decoding import decode
+
+            sound = decode(source, BLOCK_S) if log.live else decode(source_of(source), _FILE_BLOCK_S)
+
+        def heard() -> Iterator[Floats]:
+            for block in sound:
+                log.has_listened = True
+                yield block
+
+        with closing(sound):
+            follow(connection, StartMonitor(settings.name, log.live), heard(), log.report)

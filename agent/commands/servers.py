@@ -1,0 +1,30 @@
+"""`humdinger servers`."""
+
+import time
+
+import click
+
+from humdinger.agent.discovery import Advertisement, browsing
+from humdinger.agent.finding import NO_SERVER
+from humdinger.shared.credentials import load_credentials
+from humdinger.shared.errors import ServerError
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+from humdinger.shared.text import printable
+
+_BROWSE_S = 1.5  # A server answers at most once a second.
+
+
+@click.command()
+@with_settings()
+def servers(settings: Settings) -> None:
+    """List the servers that advertise themselves on this network."""
+    found: set[Advertisement] = set()
+    with browsing(settings.interfaces, found.add):
+        time.sleep(_BROWSE_S)
+    if not found:
+        raise ServerError(NO_SERVER)
+    paired = load_credentials()
+    for server in sorted(found, key=lambda server: server.name):
+        state = "paired" if server.fingerprint in paired else "not paired"
+        click.echo(f"{printable(server.name)}  {', '.join(map(str, server.addresses))}  {state}")

@@ -1,0 +1,38 @@
+"""`humdinger status`."""
+
+import click
+import msgspec
+
+from humdinger.agent.commands.flags import json_flag
+from humdinger.agent.finding import connected
+from humdinger.agent.output import print_json
+from humdinger.shared.messages import GetStatus, Status
+from humdinger.shared.options import with_settings
+from humdinger.shared.settings import Settings
+from humdinger.shared.text import clock, counted, printable
+
+
+@click.command()
+@json_flag
+@with_settings("server", "library")
+def status(settings: Settings, as_json: bool) -> None:
+    """Show what is indexed, what is offline, and which files failed and why."""
+    with connected(settings, or_stored=True) as connection:
+        state, where = connection.ask(GetStatus(), Status), connection.where
+    if as_json:
+        print_json({name: value for name, value in msgspec.to_builtins(state).items() if name != "type"})
+        return
+    lines = [f"{state.name} ({where}), Humdinger {state.version}"]
+    if state.tracks_indexed < state.tracks_total:
+        left = f", about {clock(state.time_left_s)} left" if state.time_left_s else ""
+        lines.append(f"Still indexing: {state.tracks_indexed:,} of {counted(state.tracks_total, 'track')}{left}")
+    else:
+        lines.append(f"{counted(state.tracks_indexed, 'track')} indexed")
+    lines += [state.problem] if state.problem else []
+    for folder in state.folders:
+        offline = f", {folder.tracks_offline:,} offline" if folder.tracks_offline else ""
+        lines.append(f"  {folder.path}: {counted(folder.tracks, 'track')}{offline}")
+    if state.files_failed:
+        lines.append(f"{counted(state.files_failed, 'file')} could not be read")
+        lines += [f"  {failure.path} {failure.reason}." for failure in state.failures]
+    click.echo("\n".join(map(printable, lines)))

@@ -1,0 +1,1 @@
+"""The built-in library and hum of `humdinger demo`."""

@@ -1,0 +1,10 @@
+"""Whether the `server` extra is installed."""
+
+from importlib.util import find_spec
+
+from humdinger.shared.errors import HumdingerError
+
+
+def require_server_extra() -> None:
+    if not all(map(find_spec, ("numba", "onnxruntime", "uvicorn", "tinytag", "hmmlearn"))):
+        raise HumdingerError('This needs the server extra; in Humdinger\'s folder, run: pip install ".[server]"')

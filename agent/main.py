@@ -1,0 +1,82 @@
+"""The `humdinger` command. A subcommand's code is loaded only when it is called."""
+
+import io
+import os
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from humdinger.shared.errors import HumdingerError, SettingsError
+
+_SERVER_COMMANDS = "humdinger.commands"
+# The summaries stand here so that --help loads nothing.
+_SUMMARIES = {
+    "demo": "Try it on a built-in library, with nothing to set up.",
+    "serve": "Index in the background, advertise, and answer.",
+    "index": "Index music folders and exit.",
+    "listen": "Hum, or let the room play, and watch the ranking.",
+    "query": "The same from files; - is standard input.",
+    "monitor": "Always on: what is playing.",
+    "history": "What the monitors have heard.",
+    "similar": "Sound-alikes and playlists.",
+    "teach": "This is how I hum that one.",
+    "evaluate": "Accuracy and timing on labelled recordings.",
+    "pair": "Pair with a server, once.",
+    "clients": "On the server: invite, list and revoke clients.",
+    "servers": "List the servers on this network.",
+    "microphones": "List the microphones.",
+    "status": "What is indexed, and what failed.",
+}
+_ON_THE_SERVER = ("serve", "index", "clients", "private-server")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_SUMMARIES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_SUMMARIES.items()))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command | None = None
+        if cmd_name in _ON_THE_SERVER:
+            from importlib.metadata import entry_points
+
+            from humdinger.agent.extra import require_server_extra
+
+            require_server_extra()
+            command = entry_points(group=_SERVER_COMMANDS)[cmd_name].load()
+        elif cmd_name in _SUMMARIES:
+            command = pkgutil.resolve_name(f"humdinger.agent.commands.{cmd_name}:{cmd_name}")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HumdingerError as error:
+            from humdinger.agent.output import explain
+
+            explain(error)
+            ctx.exit(2 if isinstance(error, SettingsError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="humdinger")
+@click.option("--data", metavar="DIR", hidden=True)
+def humdinger(data: str | None) -> None:
+    """Hum a tune, or let the room play one, and your own music library answers."""
+    if data:
+        os.environ["HUMDINGER_DATA"] = data
+
+
+def main() -> None:
+    # The matrices here are small: BLAS threads would only spin, and take memory and time to start.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    humdinger(prog_name="humdinger")

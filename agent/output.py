@@ -1,0 +1,114 @@
+"""Answers as plain lines and as JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from humdinger.shared.errors import AlreadyExplainedError, ChoiceError, HumdingerError
+from humdinger.shared.messages import Ranking, Result, Status, Track, Tracks
+from humdinger.shared.text import clock, label, printable
+
+_HEADLINES = {
+    ("hum", "match"): "That tune is {}",
+    ("hum", "unsure"): "Not sure, but the tune may be {}",
+    ("hum", "none"): "No tune in the library fits",
+    ("room", "match"): "That is {}",
+    ("room", "unsure"): "Not sure, but it may be {}",
+    ("room", "none"): "That recording is not in the library",
+    ("similar", "unsure"): "Sound-alikes, not this recording",
+    ("similar", "none"): "No music heard",
+}
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not the answer."""
+    click.echo(printable(text), err=True)
+
+
+def explain(error: HumdingerError) -> None:
+    if not isinstance(error, AlreadyExplainedError):
+        note(str(error))
+    for track in error.choices if isinstance(error, ChoiceError) else ():
+        note(f"  {track.id}  {label(track)}  {track.path or ''}")
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value))
+
+
+def track_json(track: Track) -> dict[str, Any]:
+    return {name: getattr(track, name) for name in ("id", "path", "title", "artist", "album")}
+
+
+def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:
+    return [
+        track_json(result)
+        | {"confidence": result.confidence, "position_s": result.position_s, "copies": list(result.copies)}
+        | ({"offline": True} if result.offline else {})
+        for result in results
+    ]
+
+
+def ranking_json(query: str, ranking: Ranking) -> dict[str, Any]:
+    return {
+        "query": query,
+        "final": ranking.final,
+        "heard_s": round(ranking.heard_s, 2),
+        "mode": ranking.mode,
+        "verdict": ranking.verdict,
+        "tracks_indexed": ranking.tracks_indexed,
+        "tracks_total": ranking.tracks_total,
+        "results": results_json(ranking.results),
+    }
+
+
+def headline(ranking: Ranking) -> str:
+    if not ranking.results:
+        return "Nothing to match was heard" if ranking.tracks_indexed else "No tracks are indexed yet"
+    return _HEADLINES[ranking.mode, ranking.verdict].format(label(ranking.results[0]))
+
+
+def incompleteness(reply: Ranking | Tracks | Status) -> str:
+    """A warning while the index is incomplete, and otherwise nothing."""
+    if reply.tracks_indexed >= reply.tracks_total:
+        return ""
+    return f"Still indexing: {reply.tracks_indexed:,} of {reply.tracks_total:,} tracks can be found so far."
+
+
+def result_label(result: Result) -> str:
+    copies = f"  (+{len(result.copies)} {'copy' if len(result.copies) == 1 else 'copies'})" if result.copies else ""
+    return label(result) + copies + ("  (offline)" if result.offline else "")
+
+
+def result_lines(results: Sequence[Result], positions: bool = True) -> list[str]:
+    return [
+        f"{place:3}. {result.confidence:4.0%}  {f'at {clock(result.position_s):>5}  ' if positions else ''}{result_label(result)}"
+        for place, result in enumerate(results, 1)
+    ]
+
+
+class PlainReport:
+    """Prints rankings as they come: the final one in full, and with `updates` a line for each earlier one."""
+
+    def __init__(self, query: str, as_json: bool, updates: bool) -> None:
+        self._query = query
+        self._as_json = as_json
+        self._updates = updates
+        self._shown_s = 0
+
+    def show(self, ranking: Ranking) -> None:
+        if not (ranking.final or self._updates):
+            return
+        if self._as_json:
+            print_json(ranking_json(self._query, ranking))
+        elif ranking.final:
+            lines = [f"{printable(self._query)}: {headline(ranking)}  ({ranking.heard_s:.1f} s heard)"]
+            lines += [*result_lines(ranking.results, ranking.mode != "similar"), incompleteness(ranking)]
+            click.echo("\n".join(filter(None, lines)))
+        elif ranking.results and int(ranking.heard_s) > self._shown_s:  # A line a second is enough to read.
+            leader, self._shown_s = ranking.results[0], int(ranking.heard_s)
+            click.echo(
+                f"{ranking.heard_s:5.1f} s {leader.confidence:4.0%}  {label(leader)}  {incompleteness(ranking)}".rstrip()
+            )

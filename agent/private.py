@@ -1,0 +1,30 @@
+"""A server of one's own, for `--library` and the demo: a child process on loopback."""
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from humdinger.agent.extra import require_server_extra
+from humdinger.shared.credentials import PrivateServer
+from humdinger.shared.errors import AlreadyExplainedError, ServerError
+from humdinger.shared.settings import Settings
+
+
+@contextmanager
+def private_server(settings: Settings) -> Iterator[PrivateServer]:
+    """Index `settings.library` and serve it. The child ends when its input closes, so also if we are killed."""
+    require_server_extra()
+    command = [sys.executable, "-P", "-m", "humdinger.agent", "private-server"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        assert child.stdin and child.stdout
+        pickle.dump(settings, child.stdin)
+        child.stdin.flush()
+        if not (line := child.stdout.readline()):
+            if child.wait() > 0:
+                raise AlreadyExplainedError
+            raise ServerError("The private server was killed while it started; check the free memory, and try again.")
+        yield msgspec.json.decode(line, type=PrivateServer)

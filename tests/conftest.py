@@ -1,0 +1,58 @@
+"""Fixtures for the whole suite. All its music and hums are synthesised."""
+
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from humdinger.agent.demo import synthesis
+from tests.product import LIBRARY, TUNE, User, arrangement, save
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def music(tmp_path_factory):
+    """A folder of six tagged band arrangements. Leave it as it is."""
+    folder = tmp_path_factory.mktemp("music")
+    for title in LIBRARY:
+        save(folder / f"{title}.flac", arrangement(title), title=title, artist=TUNE[title].artist)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hums(tmp_path_factory):
+    """A hum of each tune of the demo, by title."""
+    folder = tmp_path_factory.mktemp("hums")
+    return {
+        title: save(folder / f"{number}.flac", synthesis.hum(tune, number))
+        for number, (title, tune) in enumerate(TUNE.items())
+    }
+
+
+@pytest.fixture(scope="session")
+def indexed_home(tmp_path_factory, music):
+    user = User(tmp_path_factory.mktemp("indexed"))
+    user.run("index", music)
+    return user.home
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, indexed_home, music):
+    """A running server of `music`, shared by all tests; its `owner` needs no pairing."""
+    home = shutil.copytree(indexed_home, tmp_path_factory.mktemp("server") / "home")
+    with User(home).serving(music) as running:
+        yield running
+
+
+@pytest.fixture
+def user(tmp_path):
+    """A newcomer."""
+    return User(tmp_path / "home")
+
+
+@pytest.fixture
+def indexed_user(tmp_path, indexed_home):
+    """Someone who has indexed `music`."""
+    return User(shutil.copytree(indexed_home, tmp_path / "indexed-home"))
