@@ -1,0 +1,42 @@
+"""Indexing benchmark folders with the product, into a folder that later runs reuse."""
+
+import tempfile
+from pathlib import Path
+
+from humdinger.server import melody
+from humdinger.server.commands.index import index_with_progress
+from humdinger.server.library.store import Store
+from humdinger.server.search import Shelf
+from humdinger.server.segment import Segment
+from humdinger.server.snapshot import Snapshot
+from tests.benchmarks.data import arguments
+
+SONGS_FOLDERS = ("songs/library", "genres/library", "room/library")
+
+
+def library_arguments(description):
+    parser = arguments(description)
+    default = Path(tempfile.gettempdir()) / "humdinger-benchmarks"
+    parser.add_argument("--cache", type=Path, default=default, help="where the index is kept between runs")
+    return parser
+
+
+def indexed(options, *folders):
+    """A snapshot of these folders of the data."""
+    store = Store(options.cache)
+    paths = [(options.data / folder).resolve() for folder in folders]
+    return Snapshot(store, index_with_progress(store, paths, (), remember=False), [])
+
+
+def melodies(snapshot):
+    """Each track's stored melody, by the name of its file without the extension."""
+    lattice = snapshot.melody.lattice
+    return {
+        snapshot.listing.files[track_id].stem: segment.track(slot)
+        for track_id, (segment, slot) in zip(lattice.track_ids, lattice.homes, strict=True)
+    }
+
+
+def melody_index(tracks):
+    """An index of stored melodies, under their names."""
+    return melody.MelodyIndex([Shelf(Segment.pack(list(tracks.values()), melody.SEARCH.build_tables), list(tracks))])
