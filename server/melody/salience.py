@@ -38,12 +38,10 @@ CHANNELS = sum(map(len, _HARMONICS))
 
 
 def _harmonic_cells() -> NDArray[np.uint32]:
-    """(PITCHES * CHANNELS) places in the joined maps. Each map ends in an empty cell, for all that is too high."""
+    """(PITCHES * CHANNELS) places in the joined maps, which each end in an empty cell for 8 kHz and up."""
     octaves = 1 + np.arange(PITCHES)[:, None] / (12 * STEPS_PER_SEMITONE)
     cells = [np.rint(_CELLS_PER_OCTAVE * (octaves + np.log2(row))).clip(max=_CELLS) for row in _HARMONICS]
-    return (
-        np.hstack([row + index * (_CELLS + 1) for index, row in enumerate(cells)]).astype(np.uint32).ravel()
-    )
+    return np.hstack([row + index * (_CELLS + 1) for index, row in enumerate(cells)]).astype(np.uint32).ravel()
 
 
 _HARMONIC_CELLS = _harmonic_cells()
@@ -106,6 +104,7 @@ def harmonic_features(samples: Floats) -> Floats:
     maps[:, 3, :-1] = 2 * _LONG.peaks(np.maximum(long - steady, 0)) / long_surroundings
     maps += 1
     np.log(maps, out=maps)
+    maps = 2 * maps - np.float32(1.2)  # Zero mean and unit spread, roughly, train faster.
     return _gathered(maps.reshape(len(maps), -1), _HARMONIC_CELLS).reshape(-1, PITCHES, CHANNELS)
 
 
@@ -118,9 +117,7 @@ def _peaks(magnitudes: Floats, centres: Floats) -> Floats:
         below = int(centre)
         share = np.float32(centre - below)
         for frame in range(len(magnitudes)):
-            peaks[cell, frame] = by_bin[below, frame] + share * (
-                by_bin[below + 1, frame] - by_bin[below, frame]
-            )
+            peaks[cell, frame] = by_bin[below, frame] + share * (by_bin[below + 1, frame] - by_bin[below, frame])
         reach = 0.03 * centre
         for bin_ in range(int(centre - reach) + 1, min(int(centre + reach) + 1, len(by_bin))):
             weight = np.float32(1 - ((bin_ - centre) / reach) ** 2)

@@ -12,8 +12,8 @@ from humdinger.shared.features.framing import HOP_SAMPLES, Floats
 __all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker"]
 
 NETWORK_PATH = Path(__file__).with_name("network.onnx")
-NETWORK_STRIDE_FRAMES = 2
-"""The network takes frames in pairs."""
+NETWORK_STRIDE_FRAMES = 4
+"""The network takes frames in groups of this many."""
 NETWORK_REACH_FRAMES = 46
 
 _CONTEXT_FRAMES = NETWORK_REACH_FRAMES + REACH_FRAMES

@@ -27,9 +27,7 @@ def songs(data):
         samples = decode_whole(path)
         times = frame_times(samples) - CHART_LEAD_S
         midi = np.zeros(len(times))
-        for start, end, note, _ in np.loadtxt(
-            data / f"songs/notes/{path.stem}.csv", delimiter=",", skiprows=1
-        ):
+        for start, end, note, _ in np.loadtxt(data / f"songs/notes/{path.stem}.csv", delimiter=",", skiprows=1):
             midi[(times >= start) & (times < end)] = note
         yield samples, midi
 
@@ -75,7 +73,7 @@ def semitones_apart(a, b):
 
 
 def scores(posterior, midi):
-    """Percent right within half a semitone; bits over chance; percent of melody, and of rests, taken for melody."""
+    """Percent right within half a semitone; bits over chance; percent heard of melody, and in rests."""
     posterior, voiced = posterior[: len(midi)], midi > 0
     classes = posterior[voiced, :PITCHES].reshape(-1, PITCHES // CLASSES, CLASSES).sum(axis=1) + 1e-12
     classes /= classes.sum(axis=1, keepdims=True)
@@ -84,7 +82,8 @@ def scores(posterior, midi):
     ratios = CLASSES * (classes * near).sum(axis=1) / near.sum(axis=1)
     heard = posterior[:, PITCHES] < 0.5
     bits = np.log2(0.9 * ratios + 0.1)
-    return 100 * right.mean(), bits.mean(), 100 * heard[voiced].mean(), 100 * heard[~voiced].mean()
+    in_rests = np.nan if voiced.all() else heard[~voiced].mean()
+    return 100 * right.mean(), bits.mean(), 100 * heard[voiced].mean(), 100 * in_rests
 
 
 def main():
@@ -94,7 +93,7 @@ def main():
     print(f"{'mean over recordings':30} {'right %':>8} {'bits':>6} {'melody heard %':>15} {'in rests %':>11}")
     for name, recordings in sets(options.data).items():
         rows = [scores(posterior_of(samples, options.network), midi) for samples, midi in recordings]
-        right, bits, heard, false = np.mean(rows, axis=0)
+        right, bits, heard, false = np.nanmean(rows, axis=0)
         print(f"{name:30} {right:8.1f} {bits:6.2f} {heard:15.1f} {false:11.1f}", flush=True)
 
 

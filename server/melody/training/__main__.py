@@ -19,16 +19,14 @@ def main() -> None:
     parser.add_argument("--fonts", type=Path, required=True, nargs="+", help="General MIDI sound fonts")
     parser.add_argument("--work", type=Path, required=True, help="gets stems, checkpoints and network.onnx")
     parser.add_argument("--reels", type=int, default=30, help="how many times five minutes to arrange")
-    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=11_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
     # Sums split among threads round differently from one machine to the next.
     torch.set_num_threads(1)
     threadpool_limits(1)
-    stems = prepare(
-        options.data, options.music, options.fonts, options.reels, options.seed, options.work / "stems"
-    )
+    stems = prepare(options.data, options.music, options.fonts, options.reels, options.seed, options.work / "stems")
     checkpoint = options.work / f"checkpoint-{options.seed}-{options.reels}-{options.steps}.pt"
     export(fit(Mixer(stems), options.steps, options.seed, checkpoint), options.work / "network.onnx")
     print(f"wrote {options.work / 'network.onnx'}")

@@ -47,7 +47,7 @@ class _Chord(NamedTuple):
 
 def pick(rng: Generator, items: Sequence[_Item]) -> _Item:
     """One of `items`, with its type intact."""
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def _held(chords: list[_Chord], ceiling_midi: int, rng: Generator) -> Iterator[Note]:
@@ -180,16 +180,14 @@ def arrange(tune: list[Note], duration_s: float, rng: Generator) -> Arrangement:
         degrees = pick(rng, [2, 2, 5])
         lead.append(Part(program, lead[0].velocity - 15, [_below(note, scale, degrees) for note in melody]))
 
-    backing = []
+    backing: list[Part] = []
     for figures, programs in ensemble.players:
         if not backing or rng.random() < 0.85:
             # On the lead's own instrument only its place on top tells the melody from the rest.
             ceiling_midi = rng.integers(60, 80) if programs else centre_midi - rng.integers(2, 9)
             notes = list(pick(rng, figures)(chords, int(ceiling_midi), rng))
             backing.append(Part(pick(rng, programs or [program]), int(rng.integers(60, 100)), notes))
-    return Arrangement(
-        *([_played(part, beat_s, duration_s, rng) for part in parts] for parts in (lead, backing))
-    )
+    return Arrangement(*([_played(part, beat_s, duration_s, rng) for part in parts] for parts in (lead, backing)))
 
 
 def drum_solo(duration_s: float, rng: Generator) -> Arrangement:

@@ -53,14 +53,15 @@ def draw_batch(mixer: Mixer, seed: int, step: int) -> tuple[Tensor, ...]:
 def fit(mixer: Mixer, steps: int, seed: int, checkpoint: Path) -> MelodyNetwork:
     """Train for `steps` in all, going on from `checkpoint` if it exists."""
     torch.manual_seed(seed)
-    network = MelodyNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = MelodyNetwork()
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     named = dict(network.named_parameters())
-    layers = [name for name, weight in named.items() if name.endswith("weight") and len(weight) > 1]
+    layers = [name for name, weight in named.items() if weight.ndim == 4 and len(weight) > 1]
     optimisers = [
-        _Muon([named.pop(name) for name in layers], rate=0.02, decay=0.02),
-        torch.optim.AdamW(named.values(), lr=0.005, weight_decay=0),
+        _Muon([named.pop(name) for name in layers], rate=0.007, decay=0.02),
+        torch.optim.AdamW(named.values(), lr=0.003, weight_decay=0),
     ]
-    stateful = [network, *optimisers]
+    stateful: list[MelodyNetwork | torch.optim.Optimizer] = [network, *optimisers]
     done = 0
     if checkpoint.exists():
         done, states = torch.load(checkpoint)

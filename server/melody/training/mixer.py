@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.fft import irfft, rfft, rfftfreq
 from scipy.ndimage import maximum_filter1d
 
@@ -14,7 +15,9 @@ from humdinger.server.melody.training.singers import harmony, played, restyled, 
 from humdinger.server.melody.training.stems import LABEL_SAMPLES, Stem, Stems
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, Floats, midi_to_hz
 
-MIX_FRAMES = 110
+_Spectrum = NDArray[np.complex64]
+
+MIX_FRAMES = 120
 _MIX_SAMPLES = MIX_FRAMES * HOP_SAMPLES
 _MIX_LABELS = _MIX_SAMPLES // LABEL_SAMPLES
 # Reverberation wraps round, which makes the mix begin in the tail of some sound, as a real excerpt does.
@@ -63,17 +66,13 @@ class Mixer:
         else:
             sung = midi
             if treatment < 0.45:
-                shift = (
-                    0 if own_backing else round(np.clip(rng.normal(64, 8) - midi[midi > 0].mean(), -5, 12))
-                )
+                shift = 0 if own_backing else round(np.clip(rng.normal(64, 8) - midi[midi > 0].mean(), -5, 12))
                 sung = np.where(midi > 0, restyled(midi - tuning, rng) + tuning + shift, 0).astype(np.float32)
                 lead = resung(voice, midi, sung, rng.uniform(0.88, 1.12) + shift / 100)
             lead = _normalised(lead)
             for _ in range(pick(rng, [0] * 9 + [1, 1, 2, 4])):
                 other = resung(voice, midi, harmony(sung, rng), rng.uniform(0.85, 1.15))
-                lead = lead + np.roll(_normalised(other), rng.integers(-300, 600)) * _gain(
-                    rng.uniform(-14, -5)
-                )
+                lead = lead + np.roll(_normalised(other), rng.integers(-300, 600)) * _gain(rng.uniform(-14, -5))
             midi = sung
         if rng.random() < 0.5:
             lead = _compressed(lead, rng)
@@ -101,9 +100,9 @@ class Mixer:
 
     def _tuneless(self, rng: Generator) -> Mix:
         drums = _excerpt(pick(rng, self._stems.drums), rng.uniform(-4, 4), rng).backing
-        sound = pick(rng, [drums, drums, self._noise(rng)]) * _gate(rng)
+        sound = pick(rng, [drums, drums, self._noise(rng)])
         nothing = np.zeros(MIX_FRAMES, np.float32)
-        return Mix(irfft(self._placed(sound, -10, rng)), nothing, nothing, nothing + 1)
+        return Mix(irfft(self._placed(sound, -10, rng)) * _gate(rng), nothing, nothing, nothing + 1)
 
     def _produced(
         self, lead: Floats, backing: Floats, midi: Floats, rests: Floats, lead_db: float, rng: Generator
@@ -120,11 +119,9 @@ class Mixer:
         at_frames = np.rint(np.arange(MIX_FRAMES) * HOP_SAMPLES / LABEL_SAMPLES).astype(int)
         midi = _in_range(midi)[at_frames]
         voiced = (midi > 0).astype(np.float32)
-        return Mix(
-            samples, (midi - LOWEST_MIDI) * STEPS_PER_SEMITONE, voiced, rests[at_frames] * (1 - voiced)
-        )
+        return Mix(samples, (midi - LOWEST_MIDI) * STEPS_PER_SEMITONE, voiced, rests[at_frames] * (1 - voiced))
 
-    def _placed(self, sound: Floats, reverb_db: float, rng: Generator) -> Floats:
+    def _placed(self, sound: Floats, reverb_db: float, rng: Generator) -> _Spectrum:
         """The spectrum of `sound`, equalised, perhaps in a room, and of unit power."""
         spectrum = rfft(sound) * pick(rng, self._equalisers)
         if rng.random() < 0.7:
@@ -157,7 +154,7 @@ def _excerpt(stem: Stem, semitones: float, rng: Generator) -> Stem:
 
 
 def _in_key(stems: list[Stem], midi: Floats, tuning: float, rng: Generator) -> Floats:
-    """Unrelated backing, moved to where it shares most notes with `midi`: a lead must not stand out by clashing."""
+    """Unrelated backing in the key that suits `midi` best, lest the lead stand out by clashing."""
     stem = pick(rng, stems)
     length = int(1.45 * _MIX_SAMPLES)
     start = rng.integers(len(stem.backing) - length)
@@ -165,9 +162,7 @@ def _in_key(stems: list[Stem], midi: Floats, tuning: float, rng: Generator) -> F
     chroma = np.bincount(_BIN_CLASSES, np.abs(rfft(backing[:_MIX_SAMPLES])[_TONAL_BINS]) ** 1.5)
     sung = np.bincount(np.rint(midi[midi > 0] - tuning).astype(int) % 12, minlength=12)
     shift = max(range(-5, 6), key=lambda semitones: np.roll(chroma, semitones) @ sung)
-    return np.asarray(
-        soxr.resample(backing, 2 ** ((shift + tuning) / 12) * RATE_HZ, RATE_HZ, "QQ")[:_MIX_SAMPLES]
-    )
+    return np.asarray(soxr.resample(backing, 2 ** ((shift + tuning) / 12) * RATE_HZ, RATE_HZ, "QQ")[:_MIX_SAMPLES])
 
 
 def _in_range(midi: Floats) -> Floats:
@@ -200,15 +195,15 @@ def _gate(rng: Generator) -> Floats:
     return (np.arange(_MIX_SAMPLES) >= rng.integers(-_MIX_SAMPLES, _MIX_SAMPLES)).astype(np.float32)
 
 
-def _unit_response(response: Floats) -> Floats:
+def _unit_response(response: Floats) -> _Spectrum:
     return np.asarray(rfft(response / np.linalg.norm(response), _MIX_SAMPLES), np.complex64)
 
 
-def _hall(rng: Generator) -> Floats:
+def _hall(rng: Generator) -> _Spectrum:
     time_s = np.arange(_MIX_SAMPLES) / RATE_HZ
     decay = 10 ** (-3 * time_s / rng.uniform(0.5, 2.8)) * (time_s > rng.uniform(0.005, 0.06))
     dulling = (1 / (1 + _BIN_HZ / rng.uniform(3000, 10_000))).astype(np.float32)
-    return _unit_response((rng.normal(size=_MIX_SAMPLES) * decay).astype(np.float32)) * dulling
+    return np.asarray(_unit_response((rng.normal(size=_MIX_SAMPLES) * decay).astype(np.float32)) * dulling)
 
 
 def _equaliser(rng: Generator) -> Floats:

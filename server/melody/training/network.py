@@ -10,54 +10,87 @@ from torch.nn import functional
 from humdinger.server.melody.salience import CHANNELS, PITCHES, STEPS_PER_SEMITONE
 
 _FINE_WIDTH = 16
-_WIDTH = 32
-_DILATIONS = ((1, 1), (2, 3), (4, 1), (1, 12), (6, 1))
+_NOTE_WIDTH = 32
+_PHRASE_WIDTH = 48
 _CLASSES = 12 * STEPS_PER_SEMITONE
 _SPREAD_STEPS = 0.6
 
 
-class _Overview(nn.Module):
-    """Tells every pitch what the strongest of all are doing, so that they compete."""
+def _halving(width: int, new_width: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(width, new_width, 3, 2, 1, bias=False), nn.BatchNorm2d(new_width))
 
-    def __init__(self, dilation: int) -> None:
+
+def _doubled(grid: Tensor) -> Tensor:
+    return functional.interpolate(grid, scale_factor=2.0)
+
+
+class _Residual(nn.Module):
+    """A 3 x 3 convolution, dilated in (time, pitch), added to its input."""
+
+    def __init__(self, width: int, dilation: tuple[int, int]) -> None:
         super().__init__()
-        self.over_time = nn.Conv2d(_WIDTH, _WIDTH, (3, 1), padding=(dilation, 0), dilation=(dilation, 1))
+        self.convolution = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
+        self.norm = nn.BatchNorm2d(width)
+        nn.init.constant_(self.norm.weight, 0.5)
 
-    def forward(self, coarse: Tensor) -> Tensor:
-        return self.over_time.forward(functional.max_pool2d(coarse, (1, PITCHES // 2)))
+    def change(self, grid: Tensor) -> Tensor:
+        return self.norm.forward(self.convolution(grid))
+
+    def forward(self, grid: Tensor) -> Tensor:
+        return (grid + self.change(grid)).relu_()
+
+
+class _Contest(_Residual):
+    """Also tells every pitch what the strongest of all are doing, so that they compete."""
+
+    def __init__(self, dilation: tuple[int, int], overview_dilation: int) -> None:
+        super().__init__(_PHRASE_WIDTH, dilation)
+        self.overview = nn.Conv2d(
+            _PHRASE_WIDTH,
+            _PHRASE_WIDTH,
+            (3, 1),
+            padding=(overview_dilation, 0),
+            dilation=(overview_dilation, 1),
+        )
+
+    def change(self, grid: Tensor) -> Tensor:
+        return super().change(grid) + self.overview.forward(functional.max_pool2d(grid, (1, PITCHES // 4)))
 
 
 class MelodyNetwork(nn.Module):
     """(batch, frames, PITCHES, CHANNELS) features to (batch, frames, PITCHES + 1) logits.
 
-    Nearly all the work, deciding which line is the melody, is done on a grid of 64 ms by one semitone,
-    at a quarter of the cost. A thin path at full resolution then places that line exactly.
+    A U-Net over time and pitch. The hard part, deciding which line is the melody, is done where it is cheap:
+    on a grid of notes (64 ms by a semitone) and one of phrases (128 ms by a tone). A thin path at full
+    resolution then places that line exactly. `frames` is a multiple of 4.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.timbre = nn.Conv2d(CHANNELS, _WIDTH, 1)
-        self.register = nn.Parameter(torch.zeros(1, _WIDTH, 1, PITCHES // 2))
-        self.down = nn.Conv2d(_WIDTH, _WIDTH, 3, stride=2, padding=1)
-        self.blocks = nn.ModuleList(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=d, dilation=d) for d in _DILATIONS)
-        self.overviews = nn.ModuleDict({"1": _Overview(2), "3": _Overview(5)})
-        self.up = nn.Conv2d(_WIDTH, _FINE_WIDTH, 1)
-        self.skip = nn.Conv2d(_WIDTH, _FINE_WIDTH, 1)
+        self.timbre = nn.Conv2d(CHANNELS, _NOTE_WIDTH, 1)
+        self.to_notes = _halving(_NOTE_WIDTH, _NOTE_WIDTH)
+        self.register = nn.Parameter(torch.zeros(1, _NOTE_WIDTH, 1, PITCHES // 2))
+        self.notes = nn.Sequential(_Residual(_NOTE_WIDTH, (1, 1)), _Residual(_NOTE_WIDTH, (2, 12)))
+        self.phrases = nn.Sequential(
+            _halving(_NOTE_WIDTH, _PHRASE_WIDTH),
+            nn.ReLU(inplace=True),
+            _Contest((1, 1), overview_dilation=1),
+            _Contest((2, 2), overview_dilation=3),
+            _Residual(_PHRASE_WIDTH, (4, 1)),
+            nn.Conv2d(_PHRASE_WIDTH, _NOTE_WIDTH, 1),
+        )
+        self.choice = _Residual(_NOTE_WIDTH, (1, 1))
+        self.from_notes = nn.Conv2d(_NOTE_WIDTH, _FINE_WIDTH, 1)
+        self.from_timbre = nn.Conv2d(_NOTE_WIDTH, _FINE_WIDTH, 1)
         self.pitch = nn.Conv2d(_FINE_WIDTH, 1, 1)
-        self.rest = nn.Conv2d(_WIDTH, 1, 1)
+        self.rest = nn.Conv2d(_NOTE_WIDTH, 1, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        fine = self.timbre(features.permute(0, 3, 1, 2)).relu_()
-        coarse = self.down(fine) + self.register
-        for index, block in enumerate(self.blocks):
-            active = coarse.relu()
-            coarse = coarse + block(active)
-            if str(index) in self.overviews:
-                coarse = coarse + self.overviews[str(index)](active)
-        coarse = coarse.relu()
-        placed = (self.skip(fine) + functional.interpolate(self.up(coarse), scale_factor=2.0)).relu_()
-        rest = self.rest(functional.max_pool2d(coarse, (1, PITCHES // 2)))
-        rest = functional.interpolate(rest, scale_factor=(2.0, 1.0))
+        timbre = self.timbre(features.permute(0, 3, 1, 2)).relu_()
+        notes = self.notes((self.to_notes(timbre) + self.register).relu_())
+        notes = self.choice((notes + _doubled(self.phrases(notes))).relu_())
+        placed = (self.from_timbre(timbre) + _doubled(self.from_notes(notes))).relu_()
+        rest = _doubled(self.rest(functional.max_pool2d(notes, (1, PITCHES // 2))))[..., :1]
         return torch.cat([self.pitch(placed), rest], dim=3)[:, 0]
 
 
@@ -69,26 +102,24 @@ def melody_loss(logits: Tensor, steps: Tensor, voiced: Tensor, rests: Tensor) ->
     """
     log_pitch = logits[..., :PITCHES].log_softmax(-1)
     target = (-0.5 * ((torch.arange(PITCHES) - steps[..., None]) / _SPREAD_STEPS) ** 2).softmax(-1)
-    log_class = log_pitch.unflatten(-1, (-1, _CLASSES)).logsumexp(-2)
-    class_target = target.unflatten(-1, (-1, _CLASSES)).sum(-2)
+    log_class = torch.unflatten(log_pitch, -1, (-1, _CLASSES)).logsumexp(-2)
+    class_target = torch.unflatten(target, -1, (-1, _CLASSES)).sum(-2)
     pitch_loss = -0.7 * (class_target * log_class).sum(-1) - 0.3 * (target * log_pitch).sum(-1)
     rest_odds = logits[..., PITCHES] - logits[..., :PITCHES].logsumexp(-1)
     voicing_loss = voiced * functional.softplus(rest_odds) + rests * functional.softplus(-rest_odds)
-    return (voiced * pitch_loss + 0.7 * voicing_loss).mean()
+    return torch.mean(voiced * pitch_loss + 0.7 * voicing_loss)
 
 
 def export(network: MelodyNetwork, path: Path) -> None:
-    """Write the network, ending in a softmax, for onnxruntime. The file appears whole or not at all."""
-    unfinished = path.with_suffix(".part")
+    """Write the network, ending in a softmax, for onnxruntime."""
     with warnings.catch_warnings(action="ignore"):  # The newer exporter needs a further package.
         torch.onnx.export(
-            nn.Sequential(network, nn.Softmax(-1)),
+            nn.Sequential(network, nn.Softmax(-1)).eval(),
             (torch.zeros(1, 8, PITCHES, CHANNELS),),
-            unfinished,
+            path,
             input_names=["features"],
             output_names=["posterior"],
             dynamic_axes={"features": {1: "frames"}, "posterior": {1: "frames"}},
             opset_version=17,
             dynamo=False,
         )
-    unfinished.replace(path)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from humdinger.server.compiled import kernel
@@ -40,7 +41,7 @@ def restyled(midi: Floats, rng: Generator) -> Floats:
 
 
 def harmony(midi: Floats, rng: Generator) -> Floats:
-    """A second singer: in unison, an octave away, or on the notes nearest a third or fifth that the first uses."""
+    """A second singer: in unison, an octave, fourth or fifth away, or on the third that suits the key."""
     contour = _bridged(midi)
     interval = pick(rng, [0, 0, -12, 12, 3.5, 3.5, -3.5, -3.5, -5, 7])
     if interval % 1:
@@ -71,7 +72,7 @@ def _bridged(midi: Floats) -> Floats:
     return np.asarray(np.interp(np.arange(len(midi)), voiced, midi[voiced]), np.float32)
 
 
-def _per_sample(values: Floats) -> Floats:
+def _per_sample(values: Floats) -> NDArray[np.float64]:
     slopes = np.diff(values, append=values[-1:])[:, None] / LABEL_SAMPLES
     return np.asarray(values[:, None] + slopes * np.arange(LABEL_SAMPLES)).ravel()
 

@@ -95,9 +95,7 @@ def _voices(data: Path) -> Iterator[Stem]:
         for take in sorted(set(pitch) - held_out_takes(data)):
             hz = pitch[take].astype(np.float32)
             midi = np.where(hz > 0, 69 + 12 * np.log2(np.maximum(hz, 1) / 440), 0)
-            lead, backing = (
-                decode_whole(data / f"voices/{side}/{take}.opus") for side in ("voice", "backing")
-            )
+            lead, backing = (decode_whole(data / f"voices/{side}/{take}.opus") for side in ("voice", "backing"))
             yield Stem(lead, backing, midi)
 
 
@@ -116,9 +114,7 @@ def _through_codec(samples: Floats) -> Floats:
     """The voices are all low-rate Opus; unless other sounds are too, the codec gives them away."""
     file = io.BytesIO()
     with av.open(file, "w", format="ogg") as container:
-        stream = container.add_stream(
-            "libopus", RATE_HZ, {"b": "16000", "compression_level": "0"}, layout="mono"
-        )
+        stream = container.add_stream("libopus", RATE_HZ, {"b": "16000", "compression_level": "0"}, layout="mono")
         frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
         frame.rate, frame.pts = RATE_HZ, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
