@@ -1,96 +1,11 @@
-"""Extended M3U playlists in UTF-8, for a player that may see the music elsewhere than the server does."""
+"""Playlist files."""
 
-import os
-import re
 from collections.abc import Iterable
-from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
-from typing import Protocol
-from urllib.parse import quote
+from pathlib import Path
 
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_WINDOWS_PATH = re.compile(r"[A-Za-z]:|\\\\")
-# Control characters, Unicode's line breaks, and the surrogates that stand for bytes that are not UTF-8.
-_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
-# VLC reads these as it would in a URL, even in a plain path.
-_URL_SYNTAX = re.compile(r"[#?]|%[0-9A-Fa-f]{2}")
-# A comment, space that is trimmed, or a URL's scheme.
-_MISLEADING_START = re.compile(r"#|\s|[^/]*:")
-
-
-class Entry(Protocol):
-    """A track in a playlist."""
-
-    @property
-    def path(self) -> str | None:
-        """Absolute, as the server sees it, in the style of the server's system. A tune with no file is left out."""
-
-    @property
-    def title(self) -> str: ...
-
-    @property
-    def artist(self) -> str | None: ...
-
-    @property
-    def duration_s(self) -> float: ...
+from humdinger.shared.m3u import Entry, playlist_text
 
 
 def write_playlist(file: Path, entries: Iterable[Entry], *, relative: bool, prefix: tuple[str, str] | None) -> None:
-    """Write `entries` to `file`, or raise `OSError`.
-
-    `prefix` is a folder on the server and what stands for it here, a folder or a URL; tracks outside it keep
-    their paths. With `relative`, paths then start from the playlist's folder, where there is a way from it.
-    """
-    lines = ["#EXTM3U"]
-    for entry in entries:
-        if entry.path is None:
-            continue
-        name = f"{entry.artist} - {entry.title}" if entry.artist else entry.title
-        lines.append(f"#EXTINF:{round(entry.duration_s)},{_UNWRITABLE.sub(' ', name)}")
-        place = _moved(_parse(entry.path), *prefix) if prefix else _parse(entry.path)
-        lines.append(place if isinstance(place, str) else _line(place, file.parent if relative else None))
-    file.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
-
-
-def _parse(path: str) -> PurePath:
-    return PureWindowsPath(path) if _WINDOWS_PATH.match(path) else PurePosixPath(path)
-
-
-def _moved(path: PurePath, old: str, new: str) -> PurePath | str:
-    """The path under its new prefix, or a URL."""
-    if not path.is_relative_to(old):
-        return path
-    rest = path.relative_to(old)
-    if _URL.match(new):
-        return f"{new.removesuffix('/')}/{_quoted(rest)}"
-    # A bare drive would mean the current folder on it.
-    return _parse(new + "/" if new.endswith(":") else new).joinpath(*rest.parts)
-
-
-def _line(path: PurePath, folder: Path | None) -> str:
-    # Players read line by line and trim the ends, so only a URL can carry such a name.
-    if _UNWRITABLE.search(str(path)) or str(path)[-1].isspace():
-        return _file_url(path)
-    if folder is not None and path.anchor.casefold() == folder.absolute().anchor.casefold():
-        path = _seen_from(folder, path)
-    if path.anchor:
-        return _file_url(path) if _URL_SYNTAX.search(str(path)) else str(path)
-    return f"./{path.as_posix()}" if _MISLEADING_START.match(path.as_posix()) else path.as_posix()
-
-
-def _seen_from(folder: Path, path: PurePath) -> PurePath:
-    way = os.path.relpath(path, folder)
-    # Out of a linked folder, ".." leads somewhere else.
-    if os.path.realpath(folder / way) != os.path.realpath(path):
-        way = os.path.relpath(path, os.path.realpath(folder))
-    return PurePath(way)
-
-
-def _file_url(path: PurePath) -> str:
-    if not path.anchor:
-        return f"./{_quoted(path)}"
-    slashes = 2 if path.drive.startswith("\\") else 3
-    return f"file:{'/' * slashes}{_quoted(path).lstrip('/')}"
-
-
-def _quoted(path: PurePath) -> str:
-    return quote(path.as_posix(), safe="/:", errors="surrogateescape")
+    """Write `entries` to `file`, or raise `OSError`. With `relative`, paths start from the playlist's folder."""
+    file.write_text(playlist_text(entries, prefix, file.parent if relative else None), encoding="utf-8", newline="\n")

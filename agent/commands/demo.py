@@ -23,7 +23,7 @@ from humdinger.agent.output import PlainReport, note
 from humdinger.agent.private import private_server
 from humdinger.shared.credentials import PrivateServer
 from humdinger.shared.errors import LibraryError, MicrophoneError
-from humdinger.shared.messages import StartQuery
+from humdinger.shared.messages import Invitation, Invite, StartQuery
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
 
@@ -39,6 +39,7 @@ def demo(settings: Settings) -> None:
     _compose(home / "music")
     with private_server(msgspec.structs.replace(settings, data=home, library=(home / "music",), exclude=())) as server:
         click.echo("The demo library:\n" + "".join(f"  {tune.title}\n" for tune in TUNES))
+        click.echo(f"While the demo runs, its web page is at {_page_link(server)}\n")
         inbox = Inbox()
         try:
             with capturing(settings.microphone, inbox.deliver) as device:
@@ -50,6 +51,9 @@ def demo(settings: Settings) -> None:
             with _humming(tune, (inbox := Inbox()).deliver):
                 _listen(server, inbox, "built-in hum")
         click.echo("\nFor your own music: humdinger listen --library FOLDER, or humdinger serve FOLDER")
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            click.echo(f"\nNow try it in a browser: {_page_link(server)}")
+            click.pause("Press any key to end the demo.")
 
 
 def _compose(folder: Path) -> None:
@@ -71,6 +75,14 @@ def _compose(folder: Path) -> None:
         raise LibraryError(
             f"Cannot write to {folder} ({error.strerror}); choose another folder with --data."
         ) from error
+
+
+def _page_link(server: PrivateServer) -> str:
+    """A link that pairs one browser."""
+    connection, credential = connect_privately(server)
+    with closing(connection):
+        connection.greet(credential.token)
+        return f"{server.page_url}#pair={connection.ask(Invite(), Invitation).code}"
 
 
 def _listen(server: PrivateServer, inbox: Inbox, source: str) -> None:

@@ -1,19 +1,22 @@
 """A small band, and a person humming, made of sine waves."""
 
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
 
 from humdinger.agent.demo.tunes import Tune
-from humdinger.shared.features.framing import Floats, midi_to_hz
+from humdinger.shared.features.framing import Floats
+from humdinger.shared.tones import tone
 
 RATE_HZ = 22_050
 
 _TRIADS = ((0, 4, 7), (7, 11, 2), (5, 9, 0), (9, 0, 4), (4, 8, 11))  # C, G, F, Am and E.
 _LEADS = ((1, 0.5, 0.35, 0.2, 0.1), (1, 0.1, 0.5, 0.08, 0.25), (1, 0.7, 0.5, 0.4, 0.3, 0.2))  # Partials.
 _VERSES = 2
+
+_tone = partial(tone, rate_hz=RATE_HZ)
 
 
 def arrange(tune: Tune, seed: int) -> Floats:
@@ -68,14 +71,6 @@ def write_flac(file: Path, sound: Floats, **tags: str) -> None:
         frame.rate = RATE_HZ
         container.mux([*stream.encode(frame), *stream.encode(None)])
     draft.replace(file)
-
-
-def _tone(midi: float, length_s: float, partials: Sequence[float], decay_per_s: float, vibrato: float = 0.0) -> Floats:
-    time_s = np.arange(round(length_s * RATE_HZ), dtype=np.float32) / RATE_HZ
-    hz = midi_to_hz(midi + vibrato * np.sin(2 * np.pi * 5.5 * time_s))
-    phase = (np.cumsum(hz, dtype=float) * 2 * np.pi / RATE_HZ).astype(np.float32)
-    envelope = np.minimum(time_s / 0.02, (length_s - time_s) / 0.04).clip(0, 1) * np.exp(-decay_per_s * time_s)
-    return np.asarray(envelope * sum(level * np.sin(number * phase) for number, level in enumerate(partials, 1)))
 
 
 def _add(mix: Floats, start_s: float, sound: Floats) -> None:

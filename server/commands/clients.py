@@ -1,11 +1,15 @@
 """`humdinger clients`: run where the data folder is, with or without the server running."""
 
+import io
+import sys
 import time
 
 import click
+import segno
 
 from humdinger.server.personal.access import Access
 from humdinger.server.personal.schema import open_personal, personal_folder
+from humdinger.server.web.links import pairing_link, remembered_page
 from humdinger.shared.errors import LibraryError
 from humdinger.shared.messages import Invitation
 from humdinger.shared.options import with_settings
@@ -27,7 +31,7 @@ def clients(settings: Settings, action: str, client: str | None) -> None:
         )
     access = Access(settings.data, open_personal(settings.data))
     if action == "invite":
-        show_invitation(access.invite())
+        show_invitation(access.invite(), remembered_page(settings.data))
     elif client:
         click.echo(f"Revoked {counted(access.revoke(client), 'client')}.")
     else:
@@ -38,6 +42,17 @@ def clients(settings: Settings, action: str, client: str | None) -> None:
         click.echo("\n".join(lines) or "No clients are paired; `humdinger clients invite` gives a code.")
 
 
-def show_invitation(invitation: Invitation) -> None:
-    click.echo(f"To pair another machine, run this on it within {invitation.valid_s / 60:.0f} minutes:")
+def show_invitation(invitation: Invitation, page_url: str | None) -> None:
+    click.echo(f"\nThis code pairs one device, within {invitation.valid_s / 60:.0f} minutes. On a computer, run:")
     click.echo(f"\n    humdinger pair {invitation.code}\n")
+    if page_url:
+        link = pairing_link(page_url, invitation.code)
+        click.echo(f"Or open this in a browser, and accept the server's own certificate:\n\n    {link}\n")
+        if sys.stdout.isatty() and sys.stdout.encoding.lower().startswith("utf"):
+            click.echo(_qr_code(link))
+
+
+def _qr_code(text: str) -> str:
+    """Dark on light, whatever the terminal's own colours."""
+    segno.make_qr(text, error="l").terminal(drawing := io.StringIO(), border=2, compact=True)
+    return "".join(f"    {click.style(line, 'bright_white', 'black')}\n" for line in drawing.getvalue().splitlines())

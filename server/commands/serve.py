@@ -13,6 +13,7 @@ from humdinger.server.keeper import Keeper
 from humdinger.server.service.advertising import advertise, reachable_addresses
 from humdinger.server.service.listeners import LOOPBACK, Listeners
 from humdinger.server.warm_up import warm_up
+from humdinger.server.web.links import remember_page
 from humdinger.shared.credentials import Credential, save_credential
 from humdinger.shared.errors import LibraryError, SettingsError
 from humdinger.shared.options import with_settings
@@ -26,7 +27,7 @@ _log = logging.getLogger(__name__)
 @click.argument("folders", metavar="[FOLDER...]", nargs=-1)
 @with_settings("host", "port", "local_port", "name", "exclude")
 def serve(settings: Settings) -> None:
-    """Index FOLDERs in the background, advertise on the home network, and answer paired clients.
+    """Index FOLDERs in the background, advertise on the home network, answer, and serve the web page.
 
     With no FOLDER, serve all that have been indexed or served before.
     """
@@ -56,10 +57,14 @@ def serve(settings: Settings) -> None:
         printable(settings.name),
         ", ".join(f"{host}:{listeners.port}" for host in addresses),
     )
+    page_url = remember_page(settings.data, addresses[0], listeners.port)
+    _log.info(
+        "The web page is at %s, and from this machine at http://%s:%d/.", page_url, LOOPBACK, listeners.local_port
+    )
     if sys.stdout.isatty():
-        show_invitation(keeper.access.invite())
+        show_invitation(keeper.access.invite(), page_url)
     else:
-        _log.info("To pair a client, run `humdinger clients invite` here.")
+        _log.info("To pair a browser or an agent, run `humdinger clients invite` here.")
     try:
         listeners.run()
     finally:

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 import msgspec
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
 
 from humdinger.server.keeper import Keeper
@@ -17,6 +17,7 @@ from humdinger.shared.errors import HumdingerError, ProtocolError, UnpairedError
 
 _EVENT_POLL_S = 0.2
 _KEEP_ALIVE_S = 15.0
+_NO_STORE = {"Cache-Control": "no-store"}
 _STATUS_CODES = {"protocol": 400, "unpaired": 401, "refused": 422}
 
 _Body = TypeVar("_Body")
@@ -40,8 +41,15 @@ def address_of(connection: HTTPConnection) -> str:
     return connection.client.host if connection.client else ""
 
 
+def cookie_name(connection: HTTPConnection) -> str:
+    """Browsers keep cookies by host and not by port, so each server has a name of its own."""
+    return f"humdinger-{keeper_of(connection).access.fingerprint[:8]}"
+
+
 def token_of(connection: HTTPConnection) -> str:
-    return connection.headers.get("authorization", "").removeprefix("Bearer ")
+    # Any other scheme is a reverse proxy's own login.
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else connection.cookies.get(cookie_name(connection), "")
 
 
 async def authorise(connection: HTTPConnection) -> str:
@@ -50,7 +58,13 @@ async def authorise(connection: HTTPConnection) -> str:
 
 
 def json_response(content: object, status_code: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status_code, {"Cache-Control": "no-store"}, "application/json")
+    return Response(msgspec.json.encode(content), status_code, _NO_STORE, "application/json")
+
+
+async def respond(client_id: str, work: Callable[..., object], *arguments: object) -> Response:
+    """Do some work in the client's turn, off the event loop, and answer with its result."""
+    async with turn_of(client_id):
+        return json_response(await asyncio.to_thread(work, *arguments))
 
 
 async def explain(_: Request, error: Exception) -> Response:
@@ -64,17 +78,19 @@ async def health(request: Request) -> Response:
     return json_response({"status": "ok" if healthy else "degraded"})
 
 
+async def new_token(request: Request) -> str:
+    """For the pairing code in the body."""
+    form = await read_body(request, _pairing_forms)
+    return await asyncio.to_thread(keeper_of(request).access.pair_by_code, form.code, form.name, address_of(request))
+
+
 async def pair(request: Request) -> Response:
-    form = await _body(request, _pairing_forms)
-    token = await asyncio.to_thread(keeper_of(request).access.pair_by_code, form.code, form.name, address_of(request))
-    return json_response({"token": token})
+    return json_response({"token": await new_token(request)})
 
 
 async def ask(request: Request) -> Response:
     client_id = await authorise(request)
-    question = await _body(request, _requests)
-    async with turn_of(client_id):
-        return json_response(await asyncio.to_thread(answer, keeper_of(request), question))
+    return await respond(client_id, answer, keeper_of(request), await read_body(request, _requests))
 
 
 async def now_playing(request: Request) -> Response:
@@ -86,7 +102,7 @@ async def events(request: Request) -> Response:
     await authorise(request)
     return StreamingResponse(
         _changes(request),
-        headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"},
+        headers=_NO_STORE | {"X-Accel-Buffering": "no"},
         media_type="text/event-stream",
     )
 
@@ -111,13 +127,26 @@ async def _changes(request: Request) -> AsyncIterator[bytes]:
         await asyncio.sleep(_EVENT_POLL_S)
 
 
-async def _body(request: Request, decoder: "msgspec.json.Decoder[_Body]") -> _Body:
-    body = b""
+async def read_body(request: Request, decoder: "msgspec.json.Decoder[_Body]") -> _Body:
+    return protocol.decode(decoder, await read_bytes(request, protocol.MAX_MESSAGE_BYTES, GREETING_S))
+
+
+async def read_bytes(request: Request, most_bytes: int, within_s: float) -> bytes:
+    chunks, size = [], 0
     try:
-        async with asyncio.timeout(GREETING_S):
+        async with asyncio.timeout(within_s):
             async for chunk in request.stream():
-                if len(body := body + chunk) > protocol.MAX_MESSAGE_BYTES:
-                    raise ProtocolError(f"A request may hold {protocol.MAX_MESSAGE_BYTES} bytes at most.")
-    except TimeoutError as error:
-        raise ProtocolError(f"The request did not arrive within {GREETING_S:.0f} s; send it again.") from error
-    return protocol.decode(decoder, body)
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > most_bytes:
+                    raise ProtocolError(f"A request may hold {most_bytes} bytes at most.")
+    except (TimeoutError, ClientDisconnect) as error:
+        raise ProtocolError(f"The request did not arrive within {within_s:.0f} s; send it again.") from error
+    return b"".join(chunks)
+
+
+def read_parameters(request: Request, kind: type[_Body]) -> _Body:
+    """The query string, checked."""
+    try:
+        return msgspec.convert(dict(request.query_params), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise ProtocolError(f"Wrong parameter ({error}); see docs/http-api.md.") from error

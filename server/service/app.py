@@ -1,6 +1,7 @@
 """The routes."""
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
@@ -8,6 +9,8 @@ from humdinger.server.conversation import Conversation
 from humdinger.server.keeper import Keeper
 from humdinger.server.service import api
 from humdinger.server.service.pump import pump
+from humdinger.server.web.guard import Guard
+from humdinger.server.web.routes import ROUTES
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError
 
@@ -20,8 +23,9 @@ def build_app(keeper: Keeper) -> Starlette:
         Route("/api/pair", api.pair, methods=["POST"]),
         Route("/api/now-playing", api.now_playing),
         Route("/api/events", api.events),
+        *ROUTES,
     ]
-    app = Starlette(routes=routes, exception_handlers={HumdingerError: api.explain})
+    app = Starlette(routes=routes, middleware=[Middleware(Guard)], exception_handlers={HumdingerError: api.explain})
     app.state.keeper = keeper
     return app
 

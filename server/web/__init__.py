@@ -1,0 +1,1 @@
+"""The web page, and the part of the HTTP API that only it needs."""

@@ -1,0 +1,125 @@
+"""Queries from a client that sends sound: the server extracts the features, and they take the agents' path."""
+
+import io
+
+import msgspec
+import numpy as np
+import soxr
+
+from humdinger.server.keeper import Keeper
+from humdinger.server.streams import QueryStream, TakeStream
+from humdinger.shared import protocol
+from humdinger.shared.decoding import decode
+from humdinger.shared.errors import ProtocolError, RefusedError, UnreadableFileError
+from humdinger.shared.features.framing import HOP_S, RATE_HZ, Floats
+from humdinger.shared.features.pitch import PITCH, QUIETEST_DB, VOICED, energy_db
+from humdinger.shared.features.stream import FeatureWriter
+from humdinger.shared.messages import (
+    End,
+    Features,
+    FromClient,
+    FromServer,
+    Hello,
+    Lessons,
+    Ranking,
+    StartQuery,
+    StartTake,
+)
+from humdinger.shared.stopping import Stopping
+
+TAKE_BYTES = int(protocol.MAX_TAKE_S / HOP_S) * PITCH.itemsize
+
+
+class Listen(StartQuery, frozen=True, tag="listen"):
+    """Starts a query whose sound follows, as binary frames of mono little-endian 32-bit floats."""
+
+    rate_hz: int = RATE_HZ
+
+    def __post_init__(self) -> None:
+        if not 8000 <= self.rate_hz <= 384_000:
+            raise ValueError("rate_hz must be from 8000 to 384000")
+
+
+_controls: msgspec.json.Decoder[Listen | End] = msgspec.json.Decoder(Listen | End)
+
+
+class Hearing:
+    """One query's sound. It is gone as soon as its features are made; only the pitch of its first minute is kept."""
+
+    def __init__(self, mode: str) -> None:
+        self._writer = FeatureWriter(mode)
+        self._stopping = Stopping(None)
+        self._take = bytearray()
+        self._told_bytes = 0
+
+    def push(self, samples: Floats) -> Features:
+        features = self._writer.push(samples)
+        self._stopping.activity.push(features)
+        self._take += features.pitch.tobytes()[: TAKE_BYTES - len(self._take)]
+        return self._writer.message(features)
+
+    def describe(self, ranking: Ranking) -> dict[str, object]:
+        """The ranking, with what a client that extracts its own features would know."""
+        frames = np.frombuffer(self._take[self._told_bytes :], PITCH)
+        self._told_bytes = len(self._take)
+        self._stopping.see(ranking)
+        voiced = (frames["voicing"] > 255 * VOICED).tolist()
+        return dict(msgspec.to_builtins(ranking)) | {
+            "pitch": [
+                cents / 100 if clear else None for cents, clear in zip(frames["cents"].tolist(), voiced, strict=True)
+            ],
+            "level_db": float(energy_db(frames).max(initial=QUIETEST_DB)) if len(frames) else None,
+            "enough": self._stopping.is_time(ranking.heard_s),
+            "take": bytes(self._take) if ranking.final else None,
+        }
+
+
+class SoundCodec:
+    """The `decode` and `encode` of one socket, which carries one query."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+        self._hearing: Hearing | None = None
+
+    def decode(self, frame: bytes | str) -> list[FromClient]:
+        if isinstance(frame, bytes):
+            return [self._hear(frame)]
+        control = protocol.decode(_controls, frame)
+        if isinstance(control, End):
+            return [control]
+        if self._hearing:
+            raise ProtocolError("This socket carries one query; open another.")
+        self._hearing = Hearing(control.mode)
+        # The higher qualities work in long transforms, which hold back tens of milliseconds.
+        self._resampler = soxr.ResampleStream(control.rate_hz, RATE_HZ, 1, quality="MQ")
+        return [Hello(protocol.VERSION, self._token), control]
+
+    def encode(self, reply: FromServer) -> str:
+        described = self._hearing.describe(reply) if self._hearing and isinstance(reply, Ranking) else reply
+        return msgspec.json.encode(described).decode()
+
+    def _hear(self, frame: bytes) -> Features:
+        if not self._hearing or len(frame) % 4:
+            raise ProtocolError("Send listen first, and then sound as 32-bit floats; see docs/http-api.md.")
+        samples = np.nan_to_num(np.frombuffer(frame, "<f4")).clip(-1, 1)
+        return self._hearing.push(np.asarray(self._resampler.resample_chunk(samples)))
+
+
+def query_recording(keeper: Keeper, start: StartQuery, recording: bytes) -> dict[str, object]:
+    """The final ranking for the bytes of an audio file."""
+    stream, hearing = QueryStream(keeper, start), Hearing(start.mode)
+    try:
+        for block in decode(io.BytesIO(recording)):
+            stream.push(hearing.push(block))
+    except UnreadableFileError as error:
+        raise RefusedError(f"That file {error}.") from error
+    return hearing.describe(stream.finish())
+
+
+def teach_take(keeper: Keeper, start: StartTake, take: bytes) -> Lessons:
+    """Teach the `take` of a final ranking."""
+    stream, piece_bytes = TakeStream(keeper, start), 256 * PITCH.itemsize
+    for first in range(0, len(take), piece_bytes):
+        piece = take[first : first + piece_bytes]
+        stream.push(Features((first + len(piece)) / PITCH.itemsize * HOP_S, pitch=piece))
+    return stream.finish()

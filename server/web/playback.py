@@ -1,0 +1,104 @@
+"""Any track as a WAV file that exists only as it is read.
+
+Every browser plays WAV, and a byte's place in it is a moment in the track. So seeking is exact and works alike for
+all formats, for one track of a CUE sheet and for MIDI, with nothing to convert ahead or to cache.
+"""
+
+import math
+import struct
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import chain, count, groupby
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from humdinger.server.library.midi import read_tune
+from humdinger.server.library.scan import is_midi
+from humdinger.shared.decoding import open_audio
+from humdinger.shared.tones import tone
+
+_RATE_HZ = 44_100
+_FRAME_BYTES = 4  # Two channels of 16 bits.
+_HEADER = struct.Struct("<4sI4s4sIHHIIHH4sI")
+_LARGEST_BYTES = 2**32 - 2 * _HEADER.size
+_RUN_UP_S = 0.5  # Decoders and resamplers need some of what came before.
+_PARTIALS = (1, 0.5, 0.3, 0.12, 0.06)
+_LONGEST_NOTE_S = 8.0
+
+
+class Wav:
+    def __init__(self, file: Path, start_s: float, duration_s: float) -> None:
+        self._file = file
+        # The format ends at 4 GB, which is under seven hours at the full rate.
+        self._rate_hz = _RATE_HZ // max(1, math.ceil(duration_s * _RATE_HZ * _FRAME_BYTES / _LARGEST_BYTES))
+        self._first_frame = round(start_s * self._rate_hz)
+        self.size = _HEADER.size + round(duration_s * self._rate_hz) * _FRAME_BYTES
+
+    def read(self, start: int, stop: int) -> Generator[bytes]:
+        """The bytes from `start` up to `stop`, about a second at a time. A file that cannot be read raises at once."""
+        frame, skip = divmod(max(0, start - _HEADER.size), _FRAME_BYTES)
+        source = _synthesised if is_midi(self._file) else _decoded
+        with closing(source(self._file, self._first_frame + frame, self._rate_hz)) as sound:
+            first = self._header()[start:] + next(sound, b"")[skip:]
+            left = stop - start
+            # The sound may end a moment before the length that was promised.
+            for block in chain([first], sound, iter(lambda: bytes(self._rate_hz * _FRAME_BYTES), None)):
+                yield block[:left]
+                if (left := left - len(block)) <= 0:
+                    return
+
+    def _header(self) -> bytes:
+        pcm_format = (1, 2, self._rate_hz, self._rate_hz * _FRAME_BYTES, _FRAME_BYTES, 16)
+        return _HEADER.pack(
+            b"RIFF", self.size - 8, b"WAVE", b"fmt ", 16, *pcm_format, b"data", self.size - _HEADER.size
+        )
+
+
+def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
+    with open_audio(file) as container:
+        stream = container.streams.audio[0]
+        assert stream.time_base
+        origin = stream.start_time or 0
+        seek_s = first_frame / rate_hz - _RUN_UP_S
+        if seek_s > 0:
+            with suppress(av.FFmpegError):  # What cannot seek is decoded from its start.
+                container.seek(origin + int(seek_s / stream.time_base), stream=stream)
+        surplus = None
+        for _, frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+            resampler = av.AudioResampler("s16", "stereo", rate_hz, frame_size=rate_hz)
+            for frame in chain(frames, [None]):
+                if frame is not None:
+                    if surplus is None:
+                        reached_s = ((frame.pts or origin) - origin) * stream.time_base if seek_s > 0 else 0
+                        surplus = (first_frame - round(reached_s * rate_hz)) * _FRAME_BYTES
+                    frame.pts = None
+                for block in resampler.resample(frame):
+                    data = block.to_ndarray().astype("<i2").tobytes()
+                    assert surplus is not None
+                    if surplus < len(data):
+                        yield data[max(0, surplus) :]
+                    surplus -= len(data)
+
+
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    for packet in container.demux(container.streams.audio[0]):
+        with suppress(av.InvalidDataError):
+            yield from packet.decode()
+
+
+def _synthesised(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
+    """The melody of a MIDI file, which is what a hum was matched with."""
+    notes = read_tune(file).notes
+    starts = np.rint(notes["start_s"] * rate_hz).astype(int)
+    lengths_s = np.minimum(notes["end_s"] - notes["start_s"], _LONGEST_NOTE_S)
+    for position in count(first_frame, rate_hz):
+        mix = np.zeros(rate_hz, np.float32)
+        for note in np.flatnonzero((starts < position + rate_hz) & (starts + lengths_s * rate_hz > position)):
+            sound = tone(int(notes["midi"][note]), float(lengths_s[note]), _PARTIALS, 0.7, rate_hz=rate_hz)
+            place = starts[note] - position
+            part = sound[max(0, -place) : rate_hz - place]
+            mix[max(0, place) :][: len(part)] += part
+        yield (8000 * mix).astype("<i2").repeat(2).tobytes()

@@ -1,0 +1,56 @@
+"""A browser's pairing. Its token lives in a cookie, which scripts cannot read and <audio> and <img> can send."""
+
+import asyncio
+import re
+
+import msgspec
+import segno
+from starlette.requests import Request
+from starlette.responses import Response
+
+from humdinger.server.keeper import Keeper
+from humdinger.server.service import api
+from humdinger.server.web.links import pairing_link, remembered_page
+from humdinger.shared.messages import Name
+
+_COOKIE_S = 400 * 24 * 3600  # The most that browsers allow; each visit renews it.
+_LOOPBACK_URL = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])[:/]")
+
+
+class _Page(msgspec.Struct):
+    page_url: Name
+
+
+_pages = msgspec.json.Decoder(_Page)
+
+
+async def session(request: Request) -> Response:
+    """POST pairs with a code; both that and GET say which client this is."""
+    token = await api.new_token(request) if request.method == "POST" else api.token_of(request)
+    response = api.json_response({"client": await asyncio.to_thread(api.keeper_of(request).access.client_id, token)})
+    # With no path, the cookie covers the folder of this URL, wherever a reverse proxy has put that.
+    response.set_cookie(
+        api.cookie_name(request),
+        token,
+        _COOKIE_S,
+        path=None,
+        secure="https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto")),
+        httponly=True,
+        samesite="strict",
+    )
+    return response
+
+
+async def invite(request: Request) -> Response:
+    client_id = await api.authorise(request)
+    page = await api.read_body(request, _pages)
+    return await api.respond(client_id, _invitation, api.keeper_of(request), page.page_url)
+
+
+def _invitation(keeper: Keeper, page_url: str) -> dict[str, object]:
+    if _LOOPBACK_URL.match(page_url):  # No other device can reach that.
+        page_url = remembered_page(keeper.settings.data) or page_url
+    invitation = keeper.access.invite()
+    link = pairing_link(page_url, invitation.code)
+    rows = ["".join(map(str, row)) for row in segno.make_qr(link).matrix]
+    return {"code": invitation.code, "valid_s": invitation.valid_s, "link": link, "qr": rows}

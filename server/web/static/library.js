@@ -1,0 +1,59 @@
+// Searching by words, and the tunes that have been taught.
+
+import { ask, latestOnly } from "./api.js";
+import { $, counted, toast, write } from "./dom.js";
+import { play } from "./player.js";
+import { hum, teach, teachButton } from "./teaching.js";
+import { action, byline, moreLike, row } from "./tracks.js";
+
+const TOP = 100;
+const TYPING_MS = 150;
+const find = latestOnly((words) => ask("search_tracks", { words, top: TOP }));
+let timer;
+
+export async function enter() {
+  const words = $("words").value.trim();
+  const { results, tracks_indexed } = await find(words);
+  const rows = results.map((track) =>
+    row(track, byline(track, track.album), () => play([track]), hum.take ? teachButton("round", track) : "", moreLike("round", track)));
+  $("found").replaceChildren(...rows);
+  write($("found-count"), summary(words, results.length, tracks_indexed));
+  $("name-tune").hidden = !(words && hum.take && !results.length);
+  write($("name-tune"), `Keep your hum as a new tune, “${words}”`);
+  if (words) $("taught").hidden = true;
+  else await showLessons();
+}
+
+function summary(words, found, indexed) {
+  if (!words) return `${counted(indexed, "track")} to search.`;
+  if (!found) return "No title, artist or album has all those words.";
+  const count = found < TOP ? `${counted(found, "track")}.` : `The first ${TOP} tracks; add a word to see fewer.`;
+  return hum.take ? `${count} Tick the one you hummed, to teach it.` : count;
+}
+
+async function showLessons() {
+  const { lessons } = await ask("get_lessons");
+  const rows = lessons.map(({ track, takes }) =>
+    row(track, byline(track, counted(takes, "hum")), () => play([track]), action("round", "close", "Forget", track, () => forget(track))));
+  $("lessons").replaceChildren(...rows);
+  $("taught").hidden = !lessons.length || Boolean($("words").value.trim());
+}
+
+async function forget(track) {
+  if (!confirm(`Forget every hum of ${track.title}?`)) return;
+  await ask("forget", { track: track.id });
+  hum.taught.delete(track.id);
+  toast(`Forgot the hums of ${track.title}.`);
+  $("library-view").querySelector("h1").focus();
+  await showLessons();
+}
+
+$("words").oninput = () => {
+  clearTimeout(timer);
+  timer = setTimeout(enter, TYPING_MS);
+};
+$("name-tune").onclick = async () => {
+  $("name-tune").hidden = true;
+  $("words").focus();
+  await teach({ title: $("words").value }).finally(enter);
+};

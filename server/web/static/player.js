@@ -1,0 +1,83 @@
+// The player, which stays while the views change.
+
+import { trackUrl } from "./api.js";
+import { $, clock, relabel, toast, write } from "./dom.js";
+import { refresh } from "./status.js";
+import { byline, cover } from "./tracks.js";
+
+const audio = $("audio");
+const seek = $("seek");
+let queue = [];
+let place = 0;
+let dragging = false;
+
+/** Play one of the tracks from a position, and then those after it. */
+export function play(tracks, first = 0, positionS = 0) {
+  const track = tracks[first];
+  if (!track.path) return toast("That tune was taught by humming, and has no recording to play.");
+  [queue, place] = [tracks, first];
+  $("player").hidden = false;
+  $("next").hidden = place + 1 >= queue.length;
+  $("player-cover").replaceChildren(cover(track));
+  write($("player-title"), track.title);
+  write($("player-artist"), byline(track));
+  write($("length"), clock(track.duration_s));
+  seek.max = track.duration_s;
+  showPosition(positionS);
+  mark(track);
+  audio.src = `${trackUrl(track, "audio")}#t=${positionS}`;
+  resume();
+  if (navigator.mediaSession) {
+    const artwork = [{ src: trackUrl(track, "cover") }];
+    navigator.mediaSession.metadata = new MediaMetadata({ title: track.title, artist: track.artist ?? "", artwork });
+    navigator.mediaSession.setActionHandler("nexttrack", $("next").hidden ? null : next);
+  }
+}
+
+export function close() {
+  audio.removeAttribute("src");
+  audio.load();
+  $("player").hidden = true;
+  mark(null);
+}
+
+const resume = () => audio.play().catch(() => {}); // A failure also comes as an "error" event.
+const next = () => place + 1 < queue.length && play(queue, place + 1);
+
+function mark(track) {
+  for (const button of document.querySelectorAll(".track")) {
+    if (button.dataset.track === track?.id) button.setAttribute("aria-current", "true");
+    else button.removeAttribute("aria-current");
+  }
+}
+
+function showPosition(seconds) {
+  seek.value = seconds;
+  seek.setAttribute("aria-valuetext", clock(seconds));
+  write($("elapsed"), clock(seconds));
+}
+
+audio.onplay = () => relabel($("toggle"), "Pause", "pause");
+audio.onpause = () => relabel($("toggle"), "Play", "play");
+audio.ontimeupdate = () => !dragging && audio.readyState && showPosition(audio.currentTime);
+audio.onended = next;
+audio.onerror = () => {
+  toast(`${queue[place].title} cannot be played. Check that its folder is online.`);
+  refresh();
+  if ($("next").hidden) close();
+  else next();
+};
+seek.oninput = () => {
+  dragging = true;
+  showPosition(seek.valueAsNumber);
+};
+seek.onchange = () => {
+  dragging = false;
+  audio.currentTime = seek.valueAsNumber;
+};
+$("toggle").onclick = () => (audio.paused ? resume() : audio.pause());
+$("next").onclick = next;
+$("dismiss").onclick = () => {
+  close();
+  document.querySelector("section:not([hidden]) h1").focus({ preventScroll: true });
+};

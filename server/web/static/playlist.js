@@ -1,0 +1,35 @@
+// "More like this": a playlist to play or download.
+
+import { ask, latestOnly } from "./api.js";
+import { $, clock, counted, write } from "./dom.js";
+import { play } from "./player.js";
+import { byline, moreLike, row } from "./tracks.js";
+
+const build = latestOnly((seed) => ask("get_playlist", { seeds: [seed] }));
+let tracks = [];
+
+export async function enter(seed = "") {
+  $("playlist").replaceChildren();
+  $("playlist-tools").hidden = true;
+  write($("playlist-about"), "Finding what sounds alike.");
+  try {
+    tracks = (await build(seed)).results;
+  } catch (error) {
+    return write($("playlist-about"), error.message);
+  }
+  const minutes = Math.max(1, Math.round(tracks.reduce((sum, track) => sum + track.duration_s, 0) / 60));
+  write($("playlist-about"), `${counted(tracks.length, "track")}, ${counted(minutes, "minute")}, starting from ${tracks[0].title}.`);
+  const rows = tracks.map((track, place) => row(track, byline(track, clock(track.duration_s)), () => play(tracks, place), moreLike("round", track)));
+  $("playlist").replaceChildren(...rows);
+  $("playlist-tools").hidden = false;
+  link();
+}
+
+function link() {
+  const parameters = new URLSearchParams(new FormData($("prefix")));
+  parameters.set("tracks", tracks.map((track) => track.id).join());
+  Object.assign($("download"), { href: `api/playlist.m3u8?${parameters}`, download: `More like ${tracks[0].title}.m3u8` });
+}
+
+$("prefix").oninput = link;
+$("play-all").onclick = () => play(tracks);

@@ -1,0 +1,53 @@
+// What each room's monitor hears now, and has heard.
+
+import { ask, latestOnly } from "./api.js";
+import { $, element, moment } from "./dom.js";
+import { play } from "./player.js";
+import { refresh } from "./status.js";
+import { byline, moreLike, row } from "./tracks.js";
+
+const RETRY_MS = 2000;
+const page = latestOnly((before) => ask("get_history", { agent: $("room").value || null, before }));
+let feed;
+let retry;
+let earlier = null;
+
+export function enter() {
+  feed = new EventSource("api/events");
+  feed.onerror = () => {
+    feed.close(); // A browser would try again by itself, but not once a proxy has answered for the server.
+    retry = setTimeout(enter, RETRY_MS);
+    refresh();
+  };
+  feed.onmessage = ({ data }) => {
+    const { plays } = JSON.parse(data);
+    $("playing").replaceChildren(...plays.map((heard) => playRow(heard, `since ${moment(heard.started_at)}`)));
+    $("silence").hidden = plays.length > 0;
+    showHistory();
+  };
+}
+
+export function leave() {
+  feed.close();
+  clearTimeout(retry);
+}
+
+function playRow({ track, agent }, when) {
+  const item = row(track, byline(track), () => play([track]), moreLike("round", track));
+  item.querySelector(".names").append(element("span", {}, `${agent} · ${when}`));
+  return item;
+}
+
+async function showHistory(before = null) {
+  const { plays, next } = await page(before);
+  if (!before) $("history").replaceChildren();
+  $("history").append(...plays.filter((heard) => heard.ended).map((heard) => playRow(heard, moment(heard.started_at))));
+  for (const { agent } of plays) {
+    if (![...$("room").options].some((option) => option.value === agent)) $("room").add(new Option(agent, agent));
+  }
+  $("no-history").hidden = $("history").children.length > 0;
+  $("earlier").hidden = !(earlier = next);
+}
+
+$("room").onchange = () => showHistory();
+$("earlier").onclick = () => showHistory(earlier);

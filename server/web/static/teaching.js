@@ -1,0 +1,35 @@
+// The last hum, and teaching it. Only its pitch is held, and only by this page.
+
+import { post } from "./api.js";
+import { icon, toast } from "./dom.js";
+import { action } from "./tracks.js";
+
+export const hum = { take: null, taught: new Set() };
+
+export function holdHum(take) {
+  Object.assign(hum, { take, taught: new Set() });
+}
+
+/** `target` is {track} or {title}. */
+export async function teach(target) {
+  const { lessons: [lesson] } = await post("api/teach", { ...target, take: hum.take });
+  hum.taught.add(lesson.track.id);
+  toast(`Learnt your hum of ${lesson.track.title}.`);
+}
+
+export function teachButton(shape, track) {
+  const done = () => {
+    button.setAttribute("aria-disabled", "true");
+    button.setAttribute("aria-label", `Learnt: ${track.title}`);
+    button.replaceChildren(icon("check"), shape === "pill" ? "Learnt" : "");
+  };
+  let busy = false;
+  const button = action(shape, "check", "That's the one", track, async () => {
+    if (busy || hum.taught.has(track.id)) return;
+    busy = true;
+    await teach({ track: track.id }).finally(() => (busy = false));
+    done();
+  });
+  if (hum.taught.has(track.id)) done();
+  return button;
+}

@@ -1,0 +1,37 @@
+// A track as a row, in any list.
+
+import { trackUrl } from "./api.js";
+import { element, icon } from "./dom.js";
+
+/** The cover art, over a colour of the track's own for when there is none. */
+export function cover(track) {
+  const tile = element("span", { className: "cover" }, icon("hum"));
+  tile.style.setProperty("--hue", [...track.id].reduce((hash, letter) => (31 * hash + letter.charCodeAt()) % 360, 0));
+  if (track.path && !track.offline) {
+    tile.append(element("img", { alt: "", loading: "lazy", src: trackUrl(track, "cover"), onerror: ({ target }) => target.remove() }));
+  }
+  return tile;
+}
+
+export const byline = (track, ...details) =>
+  [track.offline && "Offline", track.path ? track.artist : "Taught tune", ...details].filter(Boolean).join(" · ");
+
+/** A list item whose main button does `onclick`, followed by its actions. */
+export function row(track, line, onclick, ...actions) {
+  const names = element("span", { className: "names" }, element("b", { dir: "auto" }, track.title), element("span", {}, line));
+  const button = element("button", { className: "track", onclick }, cover(track), names);
+  button.dataset.track = track.id;
+  return element("li", {}, button, element("span", { className: "actions" }, ...actions));
+}
+
+/** A `pill` shows its label, and a `round` only its symbol. */
+export function action(shape, symbol, label, track, onclick) {
+  const button = element("button", { className: shape, title: label, onclick }, icon(symbol), element("span", {}, label));
+  button.setAttribute("aria-label", `${label}: ${track.title}`);
+  return button;
+}
+
+export const moreLike = (shape, track) =>
+  track.path && !/\.(midi?|kar)$/i.test(track.path) // MIDI has no sound to compare.
+    ? action(shape, "more", "More like this", track, () => (location.hash = `playlist=${track.id}`))
+    : "";

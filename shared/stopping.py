@@ -1,0 +1,41 @@
+"""When `listen` has heard enough."""
+
+from humdinger.shared.features.activity import Activity
+from humdinger.shared.messages import Ranking
+
+GIVE_UP_S = 15.0
+_LONGEST_S = 60.0
+_LONGEST_FOR_SOUND_ALIKES_S = 30.0
+_FALLEN_SILENT_S = 2.5
+_LEAST_SOUND_S = 1.5  # A cough or a word before the hum is not the hum.
+_TUNE_MUST_HOLD_S = 1.0
+
+
+class Stopping:
+    def __init__(self, seconds: float | None) -> None:
+        self.activity = Activity()
+        self._seconds = seconds
+        self._ranking: Ranking | None = None
+        self._sure_of: tuple[str, float] | None = None
+        """The track that has matched without a break, and since when."""
+
+    def see(self, ranking: Ranking) -> None:
+        self._ranking = ranking
+        if ranking.verdict != "match":
+            self._sure_of = None
+        elif not self._sure_of or self._sure_of[0] != ranking.results[0].id:
+            self._sure_of = ranking.results[0].id, ranking.heard_s
+
+    def is_time(self, heard_s: float) -> bool:
+        """Once sure, once the user falls silent, or when nothing comes."""
+        ranking, activity = self._ranking, self.activity
+        if (
+            ranking
+            and self._sure_of
+            and (ranking.mode == "room" or ranking.heard_s - self._sure_of[1] >= _TUNE_MUST_HOLD_S)
+        ):
+            return True
+        if activity.silent_for_s >= (_FALLEN_SILENT_S if activity.sound_s >= _LEAST_SOUND_S else GIVE_UP_S):
+            return True
+        alike = ranking and ranking.mode == "similar"
+        return heard_s >= (self._seconds or (_LONGEST_FOR_SOUND_ALIKES_S if alike else _LONGEST_S))
