@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 from urllib.parse import urlsplit
 
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.frames import CloseCode
 from websockets.sync.client import connect
 
 from humdinger.shared import pairing, protocol
@@ -31,14 +32,11 @@ class Address:
     @classmethod
     def parse(cls, text: str) -> Self:
         """From HOST or HOST:PORT, with or without a scheme."""
-        try:
-            parts = urlsplit(
-                text if "://" in text else f"//[{text}]" if text.count(":") > 1 and "[" not in text else f"//{text}"
-            )
+        is_bare_ipv6 = text.count(":") > 1 and "[" not in text
+        with suppress(ValueError):
+            parts = urlsplit(text if "://" in text else f"//[{text}]" if is_bare_ipv6 else f"//{text}")
             if parts.hostname:
                 return cls(parts.hostname, parts.port or protocol.DEFAULT_PORT)
-        except ValueError:
-            pass
         raise SettingsError(f'"{text}" is not a server address; write HOST or HOST:PORT.')
 
     def __str__(self) -> str:
@@ -52,10 +50,8 @@ class Connection:
         self.address = address
         self.where = str(address)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = (
-            False,
-            ssl.CERT_NONE,
-        )  # The certificate is pinned instead.
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE  # The certificate is pinned instead.
         try:
             self._socket = connect(
                 f"wss://{address}{protocol.PATH}",
@@ -79,7 +75,9 @@ class Connection:
             ) from error
 
     def greet(self, token: str) -> Welcome:
-        return self.ask(Hello(protocol.VERSION, token), Welcome)
+        welcome = self.ask(Hello(protocol.VERSION, token), Welcome)
+        protocol.check_version(server=welcome.protocol)
+        return welcome
 
     def ask(self, request: FromClient, expected: type[_Reply]) -> _Reply:
         self.send(request)
@@ -112,6 +110,8 @@ class Connection:
         try:
             yield
         except (OSError, WebSocketException) as error:
+            if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == CloseCode.MESSAGE_TOO_BIG:
+                raise ProtocolError(f"A message may hold {protocol.MAX_MESSAGE_BYTES} bytes; send less.") from error
             raise ServerError(f"Lost the server at {self.address}; check that it still runs, and try again.") from error
 
 

@@ -1,7 +1,7 @@
 """Hearing which servers advertise themselves on the home network."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from zeroconf import DNSQuestionType, ServiceBrowser, ServiceStateChange, Zeroconf
@@ -24,21 +24,21 @@ class Advertisement:
 
 @contextmanager
 def browsing(interfaces: Sequence[str], on_found: Callable[[Advertisement], None]) -> Iterator[None]:
-    """Call `on_found`, from another thread, for each server that is heard of meanwhile."""
+    """Call `on_found`, from another thread, once or more for each server that is heard of meanwhile."""
 
     def changed(zeroconf: Zeroconf, service_type: str, name: str, state_change: ServiceStateChange) -> None:
         if state_change is ServiceStateChange.Removed:
             return
         info = zeroconf.get_service_info(service_type, name, _DETAILS_MS, DNSQuestionType.QM)
-        if info and info.port:
+        if info and info.port and info.parsed_addresses():
             text = info.decoded_properties
             addresses = tuple(Address(host, info.port) for host in info.parsed_addresses())
             on_found(Advertisement(text.get("name") or name, text.get("id") or "", addresses))
 
-    with open_zeroconf(interfaces) as zeroconf:
-        # A unicast answer reaches only one of the programs that share port 5353, and perhaps not this one.
-        browser = ServiceBrowser(zeroconf, SERVICE_TYPE, [changed], question_type=DNSQuestionType.QM)
-        try:
-            yield
-        finally:
-            browser.cancel()
+    # Each way of asking covers for the other. A question from a port of our own is answered at once, but a firewall
+    # may drop the answer. A multicast answer gets through, but is held back if it was sent within the last second.
+    with ExitStack() as stack:
+        for unicast in (True, False):
+            zeroconf = stack.enter_context(open_zeroconf(interfaces, unicast))
+            stack.callback(ServiceBrowser(zeroconf, SERVICE_TYPE, [changed], question_type=DNSQuestionType.QM).cancel)
+        yield

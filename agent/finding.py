@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from humdinger.agent.client import Address, Connection
 from humdinger.agent.private import private_server
 from humdinger.shared.credentials import Credential, PrivateServer, load_credentials, save_credential
-from humdinger.shared.errors import ServerError, UnpairedError
+from humdinger.shared.errors import ServerError, SettingsError, UnpairedError
 from humdinger.shared.settings import Settings
 
 SEARCH_S = 3.0
@@ -40,12 +40,18 @@ def connected(settings: Settings, or_stored: bool = False) -> Iterator[Connectio
 
 def connect_privately(server: PrivateServer) -> tuple[Connection, Credential]:
     connection = Connection(Address(server.credential.host, server.credential.port))
+    if connection.fingerprint != server.credential.fingerprint:
+        connection.close()
+        raise ServerError("The private server has gone, and something else has its port; try again.")
     connection.where = "no server; read from this machine's data folder"
     return connection, server.credential
 
 
-def answering(settings: Settings, last_known: Iterable[Address] = ()) -> Generator[Connection]:
-    """Connections to the named server, or to all that can be found, as they open. The caller closes them."""
+def answering(settings: Settings, last_known: Sequence[Address] = ()) -> Generator[Connection]:
+    """Connections to the named server, or to all that can be found, as they open. The caller closes them.
+
+    The first of `last_known` has a head start, so that of several servers the same one answers each time.
+    """
     if settings.server:
         yield Connection(Address.parse(settings.server))
         return
@@ -76,8 +82,9 @@ def answering(settings: Settings, last_known: Iterable[Address] = ()) -> Generat
                 yield opened.get(timeout=max(0, deadline_s - time.monotonic()))
 
     try:
-        race(last_known)
+        race(last_known[:1])
         yield from arrivals(_HEAD_START_S if tried else 0)
+        race(last_known)
         from humdinger.agent.discovery import browsing
 
         with browsing(settings.interfaces, lambda advertisement: race(advertisement.addresses)):
@@ -94,13 +101,15 @@ def _find_paired(settings: Settings) -> tuple[Connection, Credential]:
     with closing(answering(settings, last_known)) as connections:
         for connection in connections:
             if credential := credentials.get(connection.fingerprint):
-                if (address := connection.address) not in last_known:
-                    save_credential(msgspec.structs.replace(credential, host=address.host, port=address.port))
+                if (address := connection.address) != Address(credential.host, credential.port):
+                    with suppress(SettingsError):  # It is only a hint for the next time.
+                        save_credential(msgspec.structs.replace(credential, host=address.host, port=address.port))
                 return connection, credential
             stranger = connection.address
             connection.close()
     if stranger:
         raise UnpairedError(
-            f"Not paired with the server at {stranger}; run `humdinger clients invite` there, then `humdinger pair CODE` here."
+            f"Not paired with the server at {stranger}; run `humdinger clients invite` there, "
+            "then `humdinger pair CODE` here."
         )
     raise ServerError(NO_SERVER)

@@ -10,6 +10,7 @@ from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError, UnpairedError
 from humdinger.shared.messages import (
     End,
+    Error,
     Features,
     FromClient,
     FromServer,
@@ -29,10 +30,10 @@ class Conversation:
 
     def __init__(self, keeper: Keeper, address: str) -> None:
         self.client_id: str | None = None
+        self.address = address
         self.over = False
         """Whether the connection should close, once the replies are sent."""
         self._keeper = keeper
-        self._address = address
         self._token = ""
         self._stream: Stream | None = None
         self._stream_refused = False
@@ -41,18 +42,27 @@ class Conversation:
     def is_monitoring(self) -> bool:
         return isinstance(self._stream, MonitorStream)
 
-    def handle(self, messages: Sequence[FromClient]) -> list[FromServer]:
-        """Take all that has arrived, which may be nothing. However much that is, it is ranked only once."""
+    def handle(self, messages: Sequence[FromClient], breach: ProtocolError | None = None) -> list[FromServer]:
+        """Take what has arrived, which may be nothing. However much that is, it is ranked only once.
+
+        `breach` is what came after these messages and was none.
+        """
         replies = []
         try:
             if self.client_id:
                 self._keeper.access.client_id(self._token)  # It may have been revoked since.
             for message in messages:
                 replies.append(self._reply_or_refuse(message))
+            if breach:
+                raise breach
             if self._stream:
                 replies.append(self._stream.update())
         except HumdingerError as error:
             replies.append(protocol.as_reply(error))
+            self.over = True
+        except Exception:  # It costs this client its connection, and nobody else anything.
+            _log.exception("Answering %s failed.", self.address)
+            replies.append(Error("refused", "The server failed to answer; its log has the details."))
             self.over = True
         return [reply for reply in replies if reply is not None]
 
@@ -78,8 +88,8 @@ class Conversation:
             raise UnpairedError("Send hello with a token first; see docs/protocol.md.")
         protocol.check_version(message.protocol)
         if isinstance(message, Pair):
-            token, proof = access.pair_by_proof(message.proof, message.name, self._address)
-            _log.info("Paired with %s at %s.", printable(message.name), self._address)
+            token, proof = access.pair_by_proof(message.proof, message.name, self.address)
+            _log.info("Paired with %s at %s.", printable(message.name), self.address)
             return Paired(name, token, proof)
         self._token, self.client_id = message.token, access.client_id(message.token)
         return Welcome(protocol.VERSION, name)

@@ -12,6 +12,10 @@ from humdinger.shared.errors import LibraryError
 _BUSY_TIMEOUT_S = 60
 
 
+def newer_format(path: Path) -> LibraryError:
+    return LibraryError(f"{path} was written by a newer Humdinger; upgrade, or choose another folder with --data.")
+
+
 class Database:
     """`migrations[n]` is the script that takes format n to n + 1; an empty file is format 0."""
 
@@ -24,7 +28,7 @@ class Database:
                 file.touch(mode=0o600)
             self._connection = sqlite3.connect(file, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
         self._connection.execute("PRAGMA foreign_keys = ON")
-        if self.rows("PRAGMA user_version")[0][0] != len(migrations):
+        if self._version(migrations) < len(migrations):
             self._migrate(migrations)
 
     def rows(self, statement: str, *parameters: Any) -> list[Any]:
@@ -43,15 +47,15 @@ class Database:
         """Differs after any process has changed anything."""
         return self.rows("PRAGMA data_version")[0][0], self._connection.total_changes
 
+    def _version(self, migrations: Sequence[str]) -> int:
+        version: int = self.rows("PRAGMA user_version")[0][0]
+        if version > len(migrations):
+            raise newer_format(self._file)
+        return version
+
     def _migrate(self, migrations: Sequence[str]) -> None:
         with self.transaction() as connection:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version > len(migrations):
-                raise LibraryError(
-                    f"{self._file} was written by a newer Humdinger (format {version}); "
-                    "upgrade, or choose another folder with --data."
-                )
-            for script in migrations[version:]:
+            for script in migrations[self._version(migrations) :]:  # Another process may have been first.
                 for statement in script.split(";"):  # executescript would commit midway.
                     connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {len(migrations)}")

@@ -29,12 +29,12 @@ class PrivateServer(msgspec.Struct, frozen=True):
 
 def load_credentials() -> dict[str, Credential]:
     """By fingerprint, the most recently saved first."""
-    credentials = {}
-    for file in sorted(_folder().glob("*.json"), key=lambda file: -file.stat().st_mtime):
-        with suppress(msgspec.DecodeError):  # A damaged one is a pairing to repeat.
-            credential = msgspec.json.decode(file.read_bytes(), type=Credential)
-            credentials[credential.fingerprint] = credential
-    return credentials
+    saved = []
+    with suppress(OSError):
+        for file in _folder().glob("*.json"):
+            with suppress(msgspec.DecodeError, UnicodeError, OSError):  # A damaged one is a pairing to repeat.
+                saved.append((file.stat().st_mtime_ns, msgspec.json.decode(file.read_bytes(), type=Credential)))
+    return {credential.fingerprint: credential for _, credential in sorted(saved, key=lambda each: -each[0])}
 
 
 def save_credential(credential: Credential) -> None:
@@ -47,11 +47,15 @@ def save_credential(credential: Credential) -> None:
 def write_secret(file: Path, secret: bytes) -> None:
     """Replace a file in one step with one that only its owner can read."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-        draft.write(secret)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(file)
+    descriptor, draft = tempfile.mkstemp(dir=file.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(secret)
+            stream.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(file)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def _folder() -> Path:

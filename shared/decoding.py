@@ -1,7 +1,7 @@
 """Audio files and streams to mono sound at the feature rate."""
 
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, groupby
 from pathlib import Path
 from typing import BinaryIO
@@ -20,13 +20,16 @@ Source = Path | BinaryIO | str
 _NETWORK_TIMEOUT_S = 10.0
 # A float file can hold anything; past this, squares would overflow.
 _LOUDEST_SAMPLE = 1e5
+_LOWEST_RATE_HZ = 1000  # A damaged header could make a small file last for weeks.
 
 
 @contextmanager
 def open_audio(source: Source) -> Iterator[InputContainer]:
     """Open something that has an audio stream, or raise `UnreadableFileError`."""
-    # A local file may be a playlist in disguise, which must not reach the network.
-    protocols = "http,https,tcp,tls,crypto" if isinstance(source, str) else "file"
+    # Any of them may be a playlist in disguise, which must lead no further than its source.
+    protocols = (
+        "http,https,tcp,tls,crypto" if isinstance(source, str) else "file" if isinstance(source, Path) else "none"
+    )
     try:
         with av.open(
             str(source.absolute()) if isinstance(source, Path) else source,
@@ -37,6 +40,8 @@ def open_audio(source: Source) -> Iterator[InputContainer]:
         ) as container:
             if not container.streams.audio:
                 raise UnreadableFileError("holds no sound; give an audio file such as WAV, MP3 or M4A")
+            if container.streams.audio[0].codec_context is None:
+                raise UnreadableFileError("is in a codec that cannot be decoded; convert it to FLAC or MP3")
             yield container
     except OSError as error:
         raise UnreadableFileError(f"cannot be opened ({error.strerror}); check the name and access") from error
@@ -49,7 +54,9 @@ def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
     heard_any = False
     with open_audio(source) as container:
         # Radio streams and joined files change their format midway.
-        for _, frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+        for (rate_hz, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+            if rate_hz < _LOWEST_RATE_HZ:
+                raise UnreadableFileError(f"claims a sample rate of {rate_hz} Hz, which holds no music; replace it")
             resampler = av.AudioResampler("fltp", rate=RATE_HZ, frame_size=round(block_s * RATE_HZ))
             downmix = Downmix()
             for frame in chain(frames, [None]):
@@ -66,11 +73,17 @@ def decode_whole(source: Source) -> Floats:
     return np.concatenate(list(decode(source)))
 
 
+def packets(container: InputContainer) -> Iterator["av.Packet[av.AudioStream]"]:
+    """The compressed sound, as far as it can be read; a file that is cut short still has its beginning."""
+    with suppress(av.InvalidDataError, av.PatchWelcomeError):
+        yield from container.demux(container.streams.audio[0])
+
+
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    for packet in container.demux(container.streams.audio[0]):
+    for packet in packets(container):
         try:
             frames = packet.decode()
-        except av.InvalidDataError:
+        except av.FFmpegError:
             continue  # Players skip a damaged packet too.
         for frame in frames:
             frame.pts = None

@@ -15,9 +15,9 @@ def own_addresses() -> list[str]:
     return sorted(addresses, key=lambda address: (ipaddress.ip_address(address).is_loopback, address))
 
 
-def open_zeroconf(interfaces: Sequence[str]) -> Zeroconf:
-    """Multicast DNS on the interfaces that have these addresses, or on all."""
+def open_zeroconf(interfaces: Sequence[str], unicast: bool = False) -> Zeroconf:
+    """Multicast DNS on the interfaces that have these addresses, or on all; with `unicast`, from a port of its own."""
     try:
-        return Zeroconf(list(interfaces) or InterfaceChoice.All)
+        return Zeroconf(list(interfaces) or InterfaceChoice.All, unicast)
     except (OSError, ValueError, RuntimeError) as error:
         raise ServerError(f"Discovery does not work here ({error}); name the server with --server HOST.") from error

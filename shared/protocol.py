@@ -61,10 +61,10 @@ def as_reply(error: HumdingerError) -> Error:
     return Error("refused", str(error), list(error.choices) if isinstance(error, ChoiceError) else [])
 
 
-def check_version(client_version: int) -> None:
+def check_version(client: int = VERSION, server: int = VERSION) -> None:
     """Refuse another version, saying which side is the older."""
-    if client_version != VERSION:
-        older = "server" if client_version > VERSION else "client"
+    if client != server:
+        older = "server" if client > server else "client"
         raise ProtocolError(
-            f"The client speaks protocol {client_version} and the server {VERSION}; upgrade Humdinger on the {older}."
+            f"The client speaks protocol {client} and the server {server}; upgrade Humdinger on the {older}."
         )

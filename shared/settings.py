@@ -1,6 +1,7 @@
 """Settings: flags override `HUMDINGER_*` variables, which override the TOML file."""
 
 import difflib
+import ipaddress
 import os
 import socket
 import tomllib
@@ -38,7 +39,7 @@ class Settings(msgspec.Struct, frozen=True):
     local_port: Port = 0
     certificate: Path | None = None
     certificate_key: Path | None = None
-    rescan_s: Annotated[float, Meta(ge=1)] = 60.0
+    rescan_s: Annotated[float, Meta(ge=1, le=1e6)] | None = None
 
 
 _LISTS = [
@@ -67,7 +68,7 @@ def load_settings(file: Path | None, flags: Mapping[str, Any]) -> Settings:
 def _from_file(file: Path | None) -> dict[str, Any]:
     if file is None:
         file = config_folder() / "humdinger.toml"
-        if not file.exists():
+        if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises under another user's home)
             return {}
     try:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -76,7 +77,10 @@ def _from_file(file: Path | None) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise SettingsError(f"{file} is not UTF-8; save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{file} is not TOML: {error}. Put text in 'single quotes'.") from error
+        raise SettingsError(f"{file} is not TOML: {error}. Write name = 'text', each name once.") from error
+    for name, value in values.items():
+        if isinstance(value, dict):
+            raise SettingsError(f"{file} has a section [{name}]; remove that line, as the settings have none.")
     _refuse_unknown(values, Settings.__struct_fields__, str(file))
     values = {name: [value] if name in _LISTS and isinstance(value, str) else value for name, value in values.items()}
     return _checked(values, str(file), file.parent)
@@ -111,12 +115,19 @@ def _checked(values: Mapping[str, Any], source: str, base: Path) -> dict[str, An
     """The values in their proper types, with paths made absolute from `base`."""
 
     def to_path(_: type, value: Any) -> Path:
-        return Path(os.path.abspath(base / Path(value).expanduser()))  # noqa: PTH100 (links stay as typed)
+        if not isinstance(value, str | Path) or not value or "\0" in str(value):
+            raise ValueError("Expected a path")
+        return Path(os.path.abspath(base / os.path.expanduser(value)))  # noqa: PTH100, PTH111 (links stay as typed)
 
     try:
         settings = msgspec.convert(values, Settings, strict=False, dec_hook=to_path)
     except msgspec.ValidationError as error:
         raise SettingsError(f"Wrong value in {source}: {str(error).replace('$.', '')}.") from error
+    for address in settings.interfaces:
+        try:
+            ipaddress.IPv4Address(address)
+        except ValueError as error:
+            raise SettingsError(f"Wrong value in {source}: interfaces are IPv4 addresses, not {address!r}.") from error
     if settings.server and settings.library:
         raise SettingsError(f"Both a server and a library are named in {source}; keep one.")
     return {name: getattr(settings, name) for name in values}

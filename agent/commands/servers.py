@@ -19,12 +19,16 @@ _BROWSE_S = 1.5  # A server answers at most once a second.
 @with_settings()
 def servers(settings: Settings) -> None:
     """List the servers that advertise themselves on this network."""
-    found: set[Advertisement] = set()
-    with browsing(settings.interfaces, found.add):
+    found: dict[tuple[str, int], Advertisement] = {}
+
+    def note(server: Advertisement) -> None:
+        found[server.fingerprint, server.addresses[0].port] = server
+
+    with browsing(settings.interfaces, note):
         time.sleep(_BROWSE_S)
     if not found:
         raise ServerError(NO_SERVER)
     paired = load_credentials()
-    for server in sorted(found, key=lambda server: server.name):
+    for server in sorted(found.values(), key=lambda server: server.name):
         state = "paired" if server.fingerprint in paired else "not paired"
         click.echo(f"{printable(server.name)}  {', '.join(map(str, server.addresses))}  {state}")

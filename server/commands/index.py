@@ -35,14 +35,20 @@ def index(settings: Settings, forget: bool) -> None:
                 raise LibraryError(f"{path_text(folder)} is not in the library; `humdinger status` lists the folders.")
             click.echo(f"Forgot {printable(path_text(folder))}.")
         return
+    store.check(thoroughly=True)
     listing = index_with_progress(store, settings.folders, settings.exclude, remember=True)
-    for folder_state in listing.folders:
-        if folder_state.tracks_offline == folder_state.tracks:
+    for state in listing.folders:
+        if state.tracks_offline == state.tracks:
             raise LibraryError(
-                f"{folder_state.path} cannot be reached, so its tracks are kept as offline; mount it again."
+                f"{state.path} is unmounted, empty or unreadable, so its tracks are kept as offline; "
+                "mount it again, or drop it with --forget."
             )
-    failed = f", {counted(len(listing.failures), 'file')} could not be read" if listing.failures else ""
-    click.echo(f"{counted(listing.tracks_indexed, 'track')} indexed{failed}.")
+    parts = [f"{counted(listing.tracks_indexed, 'track')} indexed"]
+    if offline := sum(state.tracks_offline for state in listing.folders):
+        parts.append(f"{offline:,} offline")
+    if listing.failures:
+        parts.append(f"{counted(len(listing.failures), 'file')} could not be read")
+    click.echo(", ".join(parts) + ".")
 
 
 def index_with_progress(store: Store, folders: Sequence[Path], exclude: Sequence[str], remember: bool) -> Listing:
@@ -51,6 +57,8 @@ def index_with_progress(store: Store, folders: Sequence[Path], exclude: Sequence
     failed_before = set(Listing(store.catalogue, folders).failures)
     jobs = indexer.survey(folders, remember)
     _require_each(folders, {path_text(folder) for folder in store.catalogue.folders(folders).values()})
+    for folder in folders if remember else ():
+        store.catalogue.announce(folder)
     console = Console(stderr=True)
     columns = (
         progress.TextColumn("Indexing"),

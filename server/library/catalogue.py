@@ -3,22 +3,25 @@
 import os
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
+from itertools import chain
 from pathlib import Path
 
 from humdinger.server.database import Database
 from humdinger.server.library.identity import Entry
-from humdinger.server.library.scan import Scan
+from humdinger.server.library.scan import Found, Scan
 
 # Paths are bytes, because a name need not be valid UTF-8; a file's is relative to its folder.
+# A folder that only `--library` has used is not remembered. `remembered_at` is when `index` last named it, or 0.
 _MIGRATIONS = (
     """
-    CREATE TABLE folders (id INTEGER PRIMARY KEY, path BLOB UNIQUE NOT NULL, remembered INTEGER NOT NULL);
+    CREATE TABLE folders (id INTEGER PRIMARY KEY, path BLOB UNIQUE NOT NULL, remembered_at REAL);
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, folder INTEGER NOT NULL REFERENCES folders ON DELETE CASCADE,
-        path BLOB NOT NULL, size INTEGER NOT NULL, stamp TEXT, error TEXT, offline INTEGER NOT NULL DEFAULT 0,
-        UNIQUE (folder, path));
+        path BLOB NOT NULL, size INTEGER NOT NULL, modified_s REAL NOT NULL, mount BLOB NOT NULL,
+        stamp TEXT, error TEXT, offline INTEGER NOT NULL DEFAULT 0, UNIQUE (folder, path));
     CREATE TABLE tracks (id TEXT PRIMARY KEY, duration_s REAL NOT NULL, missing_since REAL);
     CREATE TABLE entries (
         file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, track TEXT NOT NULL REFERENCES tracks,
@@ -27,7 +30,7 @@ _MIGRATIONS = (
     CREATE INDEX entries_by_track ON entries (track);
     CREATE TABLE segments (
         name TEXT PRIMARY KEY, search TEXT NOT NULL, version INTEGER NOT NULL, slots INTEGER NOT NULL,
-        size INTEGER NOT NULL, crc32 INTEGER NOT NULL, checked_mtime_ns INTEGER NOT NULL);
+        size INTEGER NOT NULL, crc32 INTEGER NOT NULL, checked_stamp TEXT NOT NULL);
     CREATE TABLE analyses (
         track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, search TEXT NOT NULL,
         segment TEXT NOT NULL REFERENCES segments ON DELETE CASCADE, slot INTEGER NOT NULL,
@@ -39,6 +42,7 @@ _MIGRATIONS = (
     CREATE INDEX copies_by_other ON copies (other)
     """,
 )
+_SAME_FOLDER_SHARE = 0.9
 _KEEP_MISSING_S = 30 * 24 * 3600  # A track that comes back within this time is not analysed again.
 
 
@@ -57,37 +61,45 @@ class Catalogue:
     def __init__(self, file: Path) -> None:
         self.database = Database(file, _MIGRATIONS)
 
-    def folders(self, named: Sequence[Path] = ()) -> dict[int, Path]:
-        """Those of the named folders that are known; with none named, all that are remembered."""
-        rows = self.database.rows("SELECT id, path, remembered FROM folders ORDER BY path")
+    def folders(self, named: Sequence[Path] = (), since: float = 0.0) -> dict[int, Path]:
+        """Those of the named folders that are known; with none named, all that were remembered `since` then."""
+        rows = self.database.rows("SELECT id, path, remembered_at >= ? FROM folders ORDER BY path", since)
         known = [(number, Path(os.fsdecode(path)), remembered) for number, path, remembered in rows]
         return {number: path for number, path, remembered in known if (path in named if named else remembered)}
+
+    def announce(self, folder: Path) -> None:
+        """Remember a known folder afresh, so that a server which runs now takes it up."""
+        self.database.rows("UPDATE folders SET remembered_at = ? WHERE path = ?", time.time(), os.fsencode(folder))
 
     def forget(self, folder: Path) -> bool:
         return bool(self.database.rows("DELETE FROM folders WHERE path = ? RETURNING id", os.fsencode(folder)))
 
-    def reconcile(self, folder: Path, found: Scan, remember: bool) -> dict[str, int]:
+    def reconcile(self, folder: Path, scan: Scan, remember: bool) -> dict[str, int]:
         """Bring a folder's files up to a scan. Returns the ids of the files found, by path."""
         with self.database.transaction() as connection:
-            if (folder_id := _folder_id(connection, folder, found)) is None:
+            if (folder_id := _folder_id(connection, folder, scan, remember)) is None:
                 return {}
             if remember:
-                connection.execute("UPDATE folders SET remembered = 1 WHERE id = ? AND NOT remembered", [folder_id])
-            ids = {}
-            query = "SELECT id, path, offline FROM files WHERE folder = ?"
-            for file_id, stored_path, was_offline in connection.execute(query, [folder_id]).fetchall():
-                path = os.fsdecode(stored_path)
-                offline = path not in found.files
-                if offline and not found.hides(path):
-                    connection.execute("DELETE FROM files WHERE id = ?", [file_id])
-                elif offline != was_offline:
-                    connection.execute("UPDATE files SET offline = ? WHERE id = ?", [offline, file_id])
-                if not offline:
-                    ids[path] = file_id
-            for path in found.files.keys() - ids.keys():
-                row = (folder_id, os.fsencode(path), found.files[path].size)
-                insert = "INSERT INTO files (folder, path, size) VALUES (?, ?, ?) RETURNING id"
-                (ids[path],) = connection.execute(insert, row).fetchone()
+                update = "UPDATE folders SET remembered_at = 0 WHERE id = ? AND remembered_at IS NULL"
+                connection.execute(update, [folder_id])
+            ids, missing = {}, defaultdict(list)
+            query = "SELECT id, path, size, modified_s, mount, offline FROM files WHERE folder = ?"
+            for file_id, name, *row in connection.execute(query, [folder_id]).fetchall():
+                path, (size, modified_s, mount, _) = os.fsdecode(name), row
+                if path not in scan.files:
+                    missing[size, modified_s].append((file_id, scan.hides(path, os.fsdecode(mount))))
+                    continue
+                ids[path] = file_id
+                if row != (now := _row(scan.files[path])):
+                    update = "UPDATE files SET (size, modified_s, mount, offline) = (?, ?, ?, ?) WHERE id = ?"
+                    connection.execute(update, [*now, file_id])
+            for path in scan.files.keys() - ids.keys():
+                found = scan.files[path]
+                was = missing[found.size, found.modified_s]
+                ids[path] = _add_file(connection, folder_id, path, found, was.pop()[0] if len(was) == 1 else None)
+            for file_id, hidden in chain.from_iterable(missing.values()):
+                change = "UPDATE files SET offline = 1 WHERE NOT offline AND" if hidden else "DELETE FROM files WHERE"
+                connection.execute(f"{change} id = ?", [file_id])
             return ids
 
     def stamps(self) -> dict[int, str | None]:
@@ -110,8 +122,9 @@ class Catalogue:
     def record(self, reading: Reading) -> None:
         """Within a transaction that has stored the tracks' analyses."""
         rows = self.database.rows
-        update = "UPDATE files SET stamp = ?, error = ? WHERE id = ? RETURNING id"
-        if rows(update, reading.stamp, reading.error, reading.file_id) and reading.stamp is not None:
+        update = "UPDATE files SET stamp = ?1, error = ?2 WHERE id = ?3 AND (stamp, error) IS NOT (?1, ?2)"
+        rows(update, reading.stamp, reading.error, reading.file_id)
+        if reading.stamp is not None and rows("SELECT 1 FROM files WHERE id = ?", reading.file_id):
             rows("DELETE FROM entries WHERE file = ?", reading.file_id)
             for entry in reading.entries:
                 insert = "INSERT INTO entries SELECT ?1, id, ?3, ?4, ?5, ?6 FROM tracks WHERE id = ?2"
@@ -134,18 +147,29 @@ class Catalogue:
             connection.execute("DELETE FROM tracks WHERE missing_since < ?", [time.time() - _KEEP_MISSING_S])
 
 
-def _folder_id(connection: sqlite3.Connection, folder: Path, found: Scan) -> int | None:
+def _row(found: Found) -> list[object]:
+    return [found.size, found.modified_s, os.fsencode(found.mount), False]
+
+
+def _add_file(connection: sqlite3.Connection, folder_id: int, path: str, found: Found, moved_id: int | None) -> int:
+    """A file that seems to have moved keeps its tracks, and so goes on answering, until reading it says otherwise."""
+    upsert = """
+        INSERT INTO files (id, folder, path, size, modified_s, mount, offline) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+        ON CONFLICT (id) DO UPDATE SET (path, mount, offline, stamp, error) = (?3, ?6, ?7, NULL, NULL) RETURNING id"""
+    return int(connection.execute(upsert, [moved_id, folder_id, os.fsencode(path), *_row(found)]).fetchall()[0][0])
+
+
+def _folder_id(connection: sqlite3.Connection, folder: Path, scan: Scan, may_rename: bool) -> int | None:
     """A folder that is new by name may be a vanished one, moved or mounted elsewhere; that one is renamed."""
     known = dict(connection.execute("SELECT path, id FROM folders").fetchall())
     if (name := os.fsencode(folder)) in known:
         return int(known[name])
-    if not found.files:
+    if not scan.files:
         return None
-    here = {(os.fsencode(path), file.size) for path, file in found.files.items()}
-    for old_name, folder_id in known.items():
-        if not os.path.exists(old_name):  # noqa: PTH110 (bytes)
-            there = set(connection.execute("SELECT path, size FROM files WHERE folder = ?", [folder_id]))
-            if len(here & there) > 0.9 * len(there):
-                connection.execute("UPDATE folders SET path = ? WHERE id = ?", [name, folder_id])
-                return int(folder_id)
-    return connection.execute("INSERT INTO folders (path, remembered) VALUES (?, 0)", [name]).lastrowid
+    here = {(os.fsencode(path), file.size) for path, file in scan.files.items()}
+    for old_name, folder_id in known.items() if may_rename else ():
+        there = set(connection.execute("SELECT path, size FROM files WHERE folder = ?", [folder_id]))
+        if len(here & there) > _SAME_FOLDER_SHARE * len(there) and not Scan(Path(os.fsdecode(old_name))).files:
+            connection.execute("UPDATE folders SET path = ? WHERE id = ?", [name, folder_id])
+            return int(folder_id)
+    return connection.execute("INSERT INTO folders (path) VALUES (?)", [name]).lastrowid

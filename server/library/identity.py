@@ -1,4 +1,4 @@
-"""Which tracks a file holds: their ids, from the sound alone, and their tags."""
+"""Which tracks a file holds: their ids, from the compressed sound alone, and their tags."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -10,7 +10,8 @@ from tinytag import TinyTag, TinyTagException
 from humdinger.server.library import cue
 from humdinger.server.library.midi import read_tune
 from humdinger.server.library.scan import is_midi
-from humdinger.shared.decoding import open_audio
+from humdinger.server.library.trailers import read_trailers
+from humdinger.shared.decoding import open_audio, packets
 from humdinger.shared.text import path_text
 
 _ID_DIGITS = 12
@@ -34,18 +35,19 @@ def identify(path: Path, sheets: Sequence[Path], heartbeat: Callable[[], None]) 
     if is_midi(path):
         tune = read_tune(path)
         return [Entry(_track_id(tune.notes.tobytes()), _tidy(tune.title) or stem, _tidy(tune.artist), None)]
+    trailers = read_trailers(path)
     with open_audio(path) as container:
         stream = container.streams.audio[0]
         digest = hashlib.sha256(f"{stream.codec_context.sample_rate} {stream.codec_context.channels}".encode())
-        for number, packet in enumerate(container.demux(stream)):
-            digest.update(memoryview(packet))
-            if number % 1024 == 0:
+        for number, packet in enumerate(packets(container)):
+            digest.update(memoryview(packet)[: max(0, trailers.start - (packet.pos or 0))])
+            if number % 256 == 0:
                 heartbeat()
         tags = {name.lower(): text for name, text in (container.metadata | stream.metadata).items()}
-    tags |= _tags(path)
+    tags = trailers.ape_tags | tags | _tags(path)
     title, artist, album = (_tidy(tags.get(name)) for name in ("title", "artist", "album"))
     divided = cue.tracks_of(path, sheets, tags.get("cuesheet", ""))
-    starts_s = [track.start_s or 0.0 for track in divided]
+    starts_s = [track.start_s for track in divided]
     return [
         Entry(
             _track_id(digest.digest() + repr(starts_s[number : number + 2]).encode()),

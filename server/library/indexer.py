@@ -1,33 +1,28 @@
 """Bringing the store up to date with music folders."""
 
-import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
-from humdinger.server.library.analysis import Analysis, analyse, searches_for
+from filelock import Timeout
+
+from humdinger.server.library.analysis import Analysis, searches_for
 from humdinger.server.library.catalogue import Reading
-from humdinger.server.library.identity import identify
-from humdinger.server.library.scan import Found, scan
+from humdinger.server.library.reading import Job, read
+from humdinger.server.library.scan import Scan
 from humdinger.server.library.store import Store
 from humdinger.server.library.worker import Worker
 from humdinger.server.searches import SEARCHES
 from humdinger.server.threads import CORES
-from humdinger.shared.errors import HumdingerError, UnreadableFileError
 
 _COMMIT_EVERY_S = 0.5
 
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Job:
-    file_id: int
-    path: Path
-    found: Found
+_Outcome = tuple[Job, Reading, Sequence[Analysis]]
 
 
 @dataclass
@@ -37,6 +32,10 @@ class Progress:
     files_done: int = 0
     size_done: int = 0
     began_s: float = field(default_factory=time.monotonic)
+
+    def advance(self, jobs: Sequence[Job]) -> None:
+        self.files_done += len(jobs)
+        self.size_done += sum(job.found.size for job in jobs)
 
     def time_left_s(self) -> float | None:
         if not self.size_done:
@@ -52,91 +51,90 @@ class Indexer:
 
     def survey(self, folders: Sequence[Path], remember: bool) -> list[Job]:
         """Scan the folders into the catalogue, and list the files that are new, changed or lack an analysis."""
-        catalogue = self._store.catalogue
         self._store.check(thoroughly=False)
         jobs = []
         for folder in dict.fromkeys(folders):
-            found = scan(folder, self._exclude)
-            ids = catalogue.reconcile(folder, found, remember)
-            stamps = catalogue.stamps()
-            lacking = {search.name: catalogue.files_lacking(search.name, search.version) for search in SEARCHES}
-            for path, file in found.files.items():
-                if stamps.get(ids[path]) != file.stamp or any(
-                    ids[path] in lacking[name] for name in searches_for(path)
-                ):
-                    jobs.append(Job(ids[path], folder / path, file))
-        return jobs
+            scan = Scan(folder, self._exclude)
+            ids = self._store.catalogue.reconcile(folder, scan, remember)
+            jobs += [Job(ids[path], folder, path, found) for path, found in scan.files.items()]
+        return self._due(jobs)
 
-    def run(self, jobs: Sequence[Job], report: Callable[[Progress], None]) -> None:
+    def run(self, jobs: Sequence[Job], report: Callable[[Progress], None] = lambda _: None) -> None:
         """Read the files on all cores, committing and reporting twice a second."""
         progress = Progress(len(jobs), sum(job.found.size for job in jobs))
-        waiting = iter(jobs)
-        finished: queue.SimpleQueue[tuple[Job, Reading, list[Analysis]] | HumdingerError] = queue.SimpleQueue()
-        workers = [Worker() for _ in range(min(CORES, len(jobs)))]
 
-        def work(worker: Worker) -> None:
-            try:
-                for job in waiting:
-                    finished.put((job, *self._read(worker, job)))
-            except HumdingerError as error:
-                finished.put(error)
-            except InterruptedError:
-                pass
+        def done(some: Sequence[Job]) -> None:
+            progress.advance(some)
+            report(progress)
 
-        try:
-            for worker in workers:
-                threading.Thread(target=work, args=[worker], daemon=True).start()
-            while progress.files_done < progress.files and not self._stop.wait(_COMMIT_EVERY_S):
-                readings, analyses = [], []
-                for _ in range(finished.qsize()):
-                    if isinstance(outcome := finished.get(), HumdingerError):
-                        raise outcome
-                    job, reading, new_analyses = outcome
-                    readings.append(reading)
-                    analyses += new_analyses
-                    progress.files_done += 1
-                    progress.size_done += job.found.size
-                if readings:
-                    self._store.commit(readings, analyses)
-                    self._store.merge()
-                report(progress)
-        finally:
-            for worker in workers:
-                worker.close()
+        self._store.sweep()  # On a full disk, this may be the room that the first commit needs.
+        for folder, its_jobs in groupby(jobs, lambda job: job.folder):
+            with self._turn(folder, list(its_jobs), done) as due, closing(self._read_all(due)) as batches:
+                for batch in batches:
+                    if batch:
+                        analyses = [analysis for _, _, some in batch for analysis in some]
+                        self._store.commit([reading for _, reading, _ in batch], analyses)
+                        self._store.merge()
+                    done([job for job, _, _ in batch])
         if not self._stop.is_set():
             self._store.catalogue.tidy()
             self._store.merge()
 
-    def _read(self, worker: Worker, job: Job) -> tuple[Reading, list[Analysis]]:
+    def _due(self, jobs: Sequence[Job]) -> list[Job]:
+        catalogue = self._store.catalogue
+        stamps = catalogue.stamps()
+        lacking = {search.name: catalogue.files_lacking(search.name, search.version) for search in SEARCHES}
+        return [
+            job
+            for job in jobs
+            if stamps.get(job.file_id) not in (job.found.stamp, job.failed_stamp)
+            or any(job.file_id in lacking[name] for name in searches_for(job.relative_path))
+        ]
+
+    @contextmanager
+    def _turn(self, folder: Path, jobs: list[Job], done: Callable[[Sequence[Job]], None]) -> Iterator[list[Job]]:
+        """The jobs that are left once no other process indexes this folder. Its progress counts meanwhile."""
+        lock = self._store.folder_lock(folder)
         try:
-            entries = worker.run(identify, job.path, job.found.sheets)
-            wanted = searches_for(job.path).items()
-            stored = [self._store.catalogue.versions(entry.track_id) for entry in entries]
-            missing = {name for name, version in wanted for versions in stored if versions.get(name) != version}
-            analyses = worker.run(analyse, job.path, entries, missing) if missing else []
-        except InterruptedError:
-            raise
-        except (UnreadableFileError, OSError) as error:
-            # A share that dropped out, or a permission, can be mended without the file changing.
-            lasting = _can_be_read(job.path) and not isinstance(error, OSError)
-            reason = (
-                f"cannot be read ({error.strerror}); check its access" if isinstance(error, OSError) else str(error)
-            )
-            return Reading(job.file_id, job.found.stamp if lasting else None, error=reason), []
-        except HumdingerError:
-            raise
-        except Exception as error:  # No one file may stop the rest, whatever it does to a library.
-            _log.debug("Reading %r failed", job.path, exc_info=True)
-            return Reading(
-                job.file_id, job.found.stamp, error=f"could not be analysed ({error!r}); replace the file"
-            ), []
-        return Reading(job.file_id, job.found.stamp, entries), analyses
+            while jobs and not lock.is_locked and not self._stop.is_set():
+                with self._store.explained(), suppress(Timeout):
+                    lock.acquire(timeout=2 * _COMMIT_EVERY_S)
+                jobs, before = self._due(jobs), jobs
+                due_ids = {job.file_id for job in jobs}
+                done([job for job in before if job.file_id not in due_ids])
+            yield jobs if lock.is_locked else []
+        finally:
+            lock.release()
 
+    def _read_all(self, jobs: Sequence[Job]) -> Generator[list[_Outcome]]:
+        """What has been read in each half second, until all is or `stop` is set."""
+        waiting = iter(jobs)
+        finished: queue.SimpleQueue[_Outcome | Exception] = queue.SimpleQueue()
 
-def _can_be_read(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            file.read(1)
-    except OSError:
-        return False
-    return True
+        def work(worker: Worker) -> None:
+            try:
+                for job in waiting:
+                    finished.put((job, *read(job, worker, self._store.catalogue)))
+            except Exception as error:
+                finished.put(error)
+
+        workers = [Worker() for _ in range(min(CORES, len(jobs)))]
+        for worker in workers:
+            threading.Thread(target=work, args=[worker], daemon=True).start()
+        try:
+            left = len(jobs)
+            while left and not self._stop.is_set():
+                batch: list[_Outcome] = []
+                deadline_s = time.monotonic() + _COMMIT_EVERY_S
+                with suppress(queue.Empty):
+                    while len(batch) < left:
+                        if isinstance(
+                            outcome := finished.get(timeout=max(0, deadline_s - time.monotonic())), Exception
+                        ):
+                            raise outcome
+                        batch.append(outcome)
+                left -= len(batch)
+                yield batch
+        finally:
+            for worker in workers:
+                worker.close()

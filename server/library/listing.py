@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from humdinger.server.library.analysis import searches_for
 from humdinger.server.library.catalogue import Catalogue
 from humdinger.shared.messages import Failure, Folder, Track
 from humdinger.shared.text import path_text
@@ -14,35 +15,42 @@ from humdinger.shared.text import path_text
 
 @dataclass(frozen=True, slots=True)
 class _Copy:
-    track_id: str
     path: str
+    offline: bool
+    size: int
+    track_id: str
     title: str
     artist: str | None
     album: str | None
     start_s: float
     duration_s: float
-    offline: bool
-    size: int
 
-    def precedence(self) -> tuple[bool, bool, int, str]:
+    def precedence(self) -> tuple[bool, bool, int, str, float]:
         """Reachable before offline, tagged before not, then the larger file, which is the better encoding."""
-        return self.offline, self.artist is None, -self.size, self.path
+        return self.offline, self.artist is None, -self.size, self.path, self.start_s
 
 
 class Listing:
-    """A reading of the catalogue at one moment. With no folders named, it covers all that are remembered."""
+    """A reading of the catalogue at one moment. With no folders named, it covers all that are remembered.
 
-    def __init__(self, catalogue: Catalogue, named: Sequence[Path] = ()) -> None:
+    While the first scan is under way, a new folder counts as one track to come, so as not to pass for an empty one.
+    """
+
+    def __init__(self, catalogue: Catalogue, named: Sequence[Path] = (), scanning: bool = False) -> None:
         self.folders: list[Folder] = []
-        self.failures: list[Failure] = []
+        self._failures: dict[str, Failure] = {}
+        self._waiting: set[tuple[str, float]] = set()
         copies: dict[tuple[str, float], _Copy] = {}  # By place, as one folder may lie inside another.
-        waiting: set[str] = set()
-        for folder_id, folder in catalogue.folders(named).items():
-            found = self._read_folder(catalogue, folder_id, folder, waiting)
+        known = catalogue.folders(named)
+        for folder_id, folder in known.items():
+            found = self._read_folder(catalogue, folder_id, folder)
             self.folders.append(Folder(path_text(folder), len(found), sum(copy.offline for copy in found)))
             copies |= {(copy.path, copy.start_s): copy for copy in found}
-        self.tracks_indexed = len(copies)
-        self.tracks_total = len(copies) + len(waiting)
+        unknown = sorted(set(named) - set(known.values()))
+        self.folders += [Folder(path_text(folder), 0, 0) for folder in unknown]
+        self.failures = list(self._failures.values())
+        self.tracks_indexed = len(copies.keys() - self._waiting)
+        self.tracks_total = self.tracks_indexed + len(self._waiting) + (len(unknown) if scanning else 0)
 
         self.tracks: dict[str, Track] = {}
         """By the id of the leading copy."""
@@ -60,24 +68,29 @@ class Listing:
             track_id: self.leaders[groups[root][0].track_id] for track_id, root in roots.items() if root in groups
         }
 
-    def _read_folder(self, catalogue: Catalogue, folder_id: int, folder: Path, waiting: set[str]) -> list[_Copy]:
+    def _read_folder(self, catalogue: Catalogue, folder_id: int, folder: Path) -> list[_Copy]:
         query = """
-            SELECT path, error, stamp, track, title, artist, album, start_s, duration_s, offline, size FROM files
-            LEFT JOIN entries ON file = files.id LEFT JOIN tracks ON tracks.id = track WHERE folder = ? ORDER BY path"""
+            SELECT path, error, stamp, offline, size, (SELECT count(*) FROM analyses WHERE track = tracks.id),
+                track, title, artist, album, start_s, duration_s
+            FROM files LEFT JOIN entries ON file = files.id LEFT JOIN tracks ON tracks.id = track
+            WHERE folder = ? ORDER BY path"""
         found = []
         prefix = os.fspath(folder).rstrip(os.sep) + os.sep
-        for relative, error, stamp, track_id, *details, offline, size in catalogue.database.rows(query, folder_id):
+        for relative, error, stamp, offline, size, analyses, *entry in catalogue.database.rows(query, folder_id):
             path = prefix + os.fsdecode(relative).replace("/", os.sep)
-            if track_id:
-                title, artist, album, start_s, duration_s = details
-                found.append(_Copy(track_id, path, title, artist, album, start_s, duration_s, bool(offline), size))
-            elif error and not offline:
-                self.failures.append(Failure(path_text(path), error))
-            elif stamp is None and not offline:
-                waiting.add(path)
+            if error and not offline:
+                self._failures[path] = Failure(path_text(path), error)
+            if entry[0]:
+                found.append(copy := _Copy(path, bool(offline or error), size, *entry))
+                if analyses < len(searches_for(path)) and not copy.offline:  # Its segment was damaged.
+                    self._waiting.add((path, copy.start_s))
+            elif stamp is None and not (offline or error):
+                self._waiting.add((path, 0.0))
         return found
 
     def _add(self, leader: _Copy, *others: _Copy) -> None:
+        # An offline copy of what can be reached may be no more than where the file used to be.
+        elsewhere = {other.path for other in others if other.offline == leader.offline} - {leader.path}
         self.tracks[leader.track_id] = Track(
             id=leader.track_id,
             path=path_text(leader.path),
@@ -86,7 +99,7 @@ class Listing:
             album=leader.album,
             duration_s=leader.duration_s,
             start_s=leader.start_s,
-            copies=tuple(sorted({path_text(other.path) for other in others if other.path != leader.path})),
+            copies=tuple(sorted(map(path_text, elsewhere))),
             offline=leader.offline,
         )
         self.files[leader.track_id] = Path(leader.path)

@@ -1,5 +1,6 @@
 """The melody of a MIDI or karaoke file."""
 
+import io
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import mido
 import numpy as np
 from numpy.typing import NDArray
 
+from humdinger.server.library.legacy_text import decoded
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.framing import Records
 
@@ -20,27 +22,27 @@ _DEFAULT_BEAT_US = 500_000
 _TOGETHER_S = 0.04
 _LONGEST_S = 3 * 3600
 _LARGEST_BYTES = 5_000_000
-_MELODY_NAME = re.compile(r"melod|vocal|voice|\bvox|lead|sopran|gesang|canto|chant", re.IGNORECASE)
-_BACKING_NAME = re.compile(r"bass|back|harmon|chord|accomp|counter|drum|perc", re.IGNORECASE)
+_MELODY_NAME = re.compile(r"melod|vocal|voice|\bvox|sopran|gesang|canto|chant|lead(?!.?g)", re.IGNORECASE)
+_BACKING_NAME = re.compile(r"bass(?!oon)|back|harmon(?!ica)|chord|accomp|counter|drum|perc", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Tune:
     notes: Records
     """`NOTE`s, one at a time."""
-    title: str | None
-    artist: str | None
+    title: str
+    artist: str
 
 
 def read_tune(path: Path) -> Tune:
     """Find the part that a person would hum."""
     if path.stat().st_size > _LARGEST_BYTES:
         raise UnreadableFileError("is larger than the limit of 5 MB for MIDI; save the tune on its own")
-    with path.open("rb") as stream:
-        try:
-            file = mido.MidiFile(file=stream, clip=True)
-        except (OSError, EOFError, ValueError, LookupError, mido.KeySignatureError) as error:
-            raise UnreadableFileError("is not MIDI, or is damaged; save it again as a standard MIDI file") from error
+    _, mark, rest = path.read_bytes().partition(b"MThd")  # RIFF and MacBinary files wrap a standard one.
+    try:
+        file = mido.MidiFile(file=io.BytesIO(mark + rest), clip=True)
+    except (OSError, EOFError, ValueError, LookupError, mido.KeySignatureError) as error:
+        raise UnreadableFileError("is not MIDI, or is damaged; save it again as a standard MIDI file") from error
     timed = [
         list(zip(np.cumsum([event.time for event in track]).tolist(), track, strict=True)) for track in file.tracks
     ]
@@ -57,10 +59,12 @@ def read_tune(path: Path) -> Tune:
     if end_s > _LONGEST_S:
         raise UnreadableFileError("is longer than the limit of 3 hours for MIDI; split it")
     _, melody = max(parts, key=lambda part: _tunefulness(part[0], part[1], syllables_s, end_s))
-    title, artist, *_ = [text[2:].strip() or None for _, text in texts if text.startswith("@T")] + [
-        None,
-        None,
-    ]
+    # A karaoke file gives its title and then its artist, each after "@T". mido reads all text as Latin-1.
+    credits = [text[2:] for _, text in texts if text.startswith("@T")]
+    lyrics = "".join(text for _, text in texts)  # A title alone is too short to tell its encoding by.
+    title, artist, *_ = (
+        decoded("\n".join([*credits, "", "", lyrics]).encode("latin-1")).split("\n") if credits else ("", "")
+    )
     return Tune(_top_line(melody), title, artist)
 
 
@@ -92,10 +96,8 @@ def _parts(track: list[tuple[int, Any]], clock: _Clock) -> list[Records]:
                 channels[event.channel].append((starts.pop(0), tick, event.note))
     parts = [np.array(sorted(notes), NOTE) for notes in channels.values()]
     for notes in parts:
-        notes["start_s"], notes["end_s"] = (
-            np.interp(notes["start_s"], *clock),
-            np.interp(notes["end_s"], *clock),
-        )
+        for edge in ("start_s", "end_s"):  # In ticks until now.
+            notes[edge] = np.interp(notes[edge], *clock)
     return parts
 
 

@@ -3,107 +3,130 @@
 import os
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-MIDI_SUFFIXES = frozenset({".kar", ".mid", ".midi"})
-_AUDIO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "aac aif aifc aiff alac ape caf dsf flac m4a m4b mka mp2 mp3 mpc oga ogg opus tta wav wma wv".split()  # noqa: SIM905
+MIDI_SUFFIXES = (".kar", ".mid", ".midi")
+_MUSIC_SUFFIXES = (
+    *(".aac", ".aif", ".aifc", ".aiff", ".alac", ".ape", ".caf", ".dsf", ".flac", ".m4a", ".m4b", ".mka"),
+    *(".mp2", ".mp3", ".mpc", ".oga", ".ogg", ".opus", ".tta", ".wav", ".wma", ".wv"),
+    *MIDI_SUFFIXES,
 )
-_HOUSEKEEPING = (
-    "@eadir",
-    "#recycle",
-    "#snapshot",
-    "@recycle",
-    "@recently-snapshot",
-    "$recycle.bin",
-    "lost+found",
-    "system volume information",
+_HOUSEKEEPING = frozenset(
+    {"@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "$recycle.bin", "lost+found"}
+    | {"system volume information", "thumbs.db", "desktop.ini"}
 )
-# Hidden names cover ._* files, .Trash and .snapshots; "...Baby One More Time" is music.
-_ALWAYS_EXCLUDED = (".[!.]*", *_HOUSEKEEPING)
+_HIDDEN = ".[!.0-9]*"  # ._*, .Trash and .snapshots; but "...Baby One More Time" and ".38 Special" are music.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Found:
     """A music file."""
 
     size: int
+    modified_s: float
     stamp: str
     """Changes when the file does, or a CUE sheet beside it."""
     sheets: tuple[Path, ...]
-
-
-@dataclass
-class Scan:
-    """What a folder holds, by paths relative to it, with forward slashes."""
-
-    files: dict[str, Found] = field(default_factory=dict)
-    unreachable: set[str] = field(default_factory=set)
-    """What cannot be read, or is empty as a mount point is; "" is the folder itself."""
-
-    def hides(self, path: str) -> bool:
-        """Whether a file that was not found may yet exist."""
-        parts = path.split("/")
-        return any("/".join(parts[:depth]) in self.unreachable for depth in range(len(parts) + 1))
+    mount: str
+    """Where, inside the music folder, its disk or share is mounted; "" is the folder's own."""
 
 
 def is_midi(path: str | Path) -> bool:
-    return Path(path).suffix.lower() in MIDI_SUFFIXES
+    return os.fspath(path).lower().endswith(MIDI_SUFFIXES)
 
 
-def scan(folder: Path, exclude: Sequence[str] = ()) -> Scan:
-    """Find the music. Links are followed, but no folder is entered twice."""
-    result = Scan()
-    patterns = [pattern.lower().strip("/") for pattern in (*_ALWAYS_EXCLUDED, *exclude)]
-    visited: set[tuple[int, int]] = set()
-    waiting = deque([""])
-    while waiting:
-        relative = waiting.popleft()
+def stamp_of(status: os.stat_result) -> str:
+    """Taggers can keep a file's size and put back its modification time, but not the time of its last change."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+class Scan:
+    """What a folder holds, by paths relative to it, with forward slashes.
+
+    Links are followed, but no folder is entered twice, and none that holds the music folder itself.
+    """
+
+    def __init__(self, folder: Path, exclude: Sequence[str] = ()) -> None:
+        self.files: dict[str, Found] = {}
+        self._folder = folder
+        self._patterns = [
+            pattern.replace(os.sep, "/").lower().removeprefix(folder.as_posix().lower() + "/").rstrip("/")
+            for pattern in exclude
+        ]
+        self._unreachable: set[str] = set()
+        self._mounts = {""}
+        self._visited: set[tuple[int, int]] = set()
+        with suppress(OSError):
+            self._visited = {_identity(above.stat()) for above in Path(os.path.realpath(folder)).parents}
+        self._waiting: deque[tuple[str, str, int | None]] = deque([("", "", None)])
+        while self._waiting:
+            self._enter(*self._waiting.popleft())
+
+    def hides(self, path: str, mount: str) -> bool:
+        """Whether a file that was not found may yet exist, in a folder that is unmounted, empty or unreadable."""
+        parts = path.split("/")
+        above = ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+        if any(map(self._is_excluded, above)):
+            return False
+        return not self.files or mount not in self._mounts or not self._unreachable.isdisjoint(above)
+
+    def _enter(self, relative: str, mount: str, device_above: int | None) -> None:
         try:
-            status = (folder / relative).stat()
-            if status.st_ino and (status.st_dev, status.st_ino) in visited:
-                continue
-            visited.add((status.st_dev, status.st_ino))
-            with os.scandir(folder / relative) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+            status = (self._folder / relative).stat()
+            if relative and status.st_ino and _identity(status) in self._visited:
+                return
+            self._visited.add(_identity(status))
+            with os.scandir(self._folder / relative) as listing:
+                entries = [entry for entry in listing if not _is_housekeeping(entry.name.lower())]
         except OSError:
             entries = []
         if not entries:
-            result.unreachable.add(relative)
-        _sort_entries(entries, relative, patterns, result, waiting)
-    if not result.files:
-        result.unreachable.add("")
-    return result
+            self._unreachable.add(relative)
+            return
+        if status.st_dev != device_above:
+            self._mounts.add(mount := relative)
+        music, sheets = {}, {}
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            path = f"{relative}/{entry.name}" if relative else entry.name
+            if self._is_excluded(path):
+                continue
+            try:
+                if entry.is_symlink():
+                    entry.stat()  # Raises for a link into a share that is gone.
+                if entry.is_dir():
+                    # Links wait, so that a folder is known by its real name.
+                    place = self._waiting.append if entry.is_symlink() else self._waiting.appendleft
+                    place((path, mount, status.st_dev))
+                elif entry.name.lower().endswith(".cue") and entry.is_file():
+                    sheets[Path(entry.path)] = entry.stat()
+                elif entry.name.lower().endswith(_MUSIC_SUFFIXES) and entry.is_file():
+                    music[path] = entry.stat()
+            except OSError:
+                self._unreachable.add(path)
+        sheet_paths, sheets_stamp = tuple(sheets), sum(each.st_mtime_ns + each.st_ctime_ns for each in sheets.values())
+        for path, file in music.items():
+            self.files[path] = Found(
+                file.st_size, file.st_mtime, f"{stamp_of(file)}/{sheets_stamp}", sheet_paths, mount
+            )
+
+    def _is_excluded(self, path: str) -> bool:
+        """A pattern with a slash is for the path from the music folder, and any other for the name alone."""
+        return any(
+            _fits(path.lower(), pattern.lstrip("/")) if "/" in pattern else _fits(path.lower().split("/")[-1], pattern)
+            for pattern in self._patterns
+        )
 
 
-def _sort_entries(
-    entries: list[os.DirEntry[str]], parent: str, patterns: list[str], result: Scan, waiting: deque[str]
-) -> None:
-    music, sheets = {}, {}
-    for entry in entries:
-        path = f"{parent}/{entry.name}" if parent else entry.name
-        name = entry.name.lower()
-        if any(fnmatchcase(path.lower() if "/" in pattern else name, pattern) for pattern in patterns):
-            continue
-        suffix = name[name.rfind(".") :]
-        try:
-            if entry.is_symlink():
-                entry.stat()  # Raises for a link into a share that is gone.
-            if entry.is_dir():
-                # Links wait, so that a folder is known by its real name.
-                (waiting.append if entry.is_symlink() else waiting.appendleft)(path)
-            elif suffix == ".cue" and entry.is_file():
-                sheets[Path(entry.path)] = entry.stat()
-            elif (suffix in _AUDIO_SUFFIXES or suffix in MIDI_SUFFIXES) and entry.is_file():
-                music[path] = entry.stat()
-        except OSError:
-            result.unreachable.add(path)
-    sheet_paths, sheets_stamp = (
-        tuple(sheets),
-        sum(status.st_size + status.st_mtime_ns for status in sheets.values()),
-    )
-    for path, status in music.items():
-        result.files[path] = Found(status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{sheets_stamp}", sheet_paths)
+def _fits(text: str, pattern: str) -> bool:
+    return text == pattern or fnmatchcase(text, pattern)  # "Hits [Live]" is more likely a name than a pattern.
+
+
+def _is_housekeeping(name: str) -> bool:
+    return name in _HOUSEKEEPING or (name.startswith(".") and fnmatchcase(name, _HIDDEN))
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino

@@ -1,11 +1,14 @@
 """The store: immutable segment files, with the catalogue as their commit point.
 
 A segment is written and synced before the catalogue names it, and deleted after the catalogue has let go of
-it. So a crash at any moment leaves at worst a file that nothing names, which the next merge sweeps away.
+it. So a crash at any moment leaves at worst a file that nothing names, which the next run sweeps away.
 """
 
+import errno
+import hashlib
 import logging
 import math
+import os
 import uuid
 import zlib
 from collections import defaultdict
@@ -14,11 +17,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from humdinger.server import recording
+from humdinger.server.database import newer_format
 from humdinger.server.library.analysis import Analysis
 from humdinger.server.library.catalogue import Catalogue, Reading
+from humdinger.server.library.scan import stamp_of
 from humdinger.server.search import Search, Shelf
 from humdinger.server.searches import SEARCHES
 from humdinger.server.segment import Arrays, Segment
@@ -40,6 +45,9 @@ class Store:
         self._folder = data / "index" / "segments"
         self._lock = FileLock(data / "index" / "lock")
         self._mapped: dict[str, Segment] = {}
+        for search in SEARCHES:
+            if self._rows("SELECT 1 FROM segments WHERE search = ? AND version > ?", search.name, search.version):
+                raise newer_format(data / "index")
 
     def commit(self, readings: Sequence[Reading], analyses: Sequence[Analysis]) -> None:
         """Store new analyses and the files that they came from, all or nothing."""
@@ -49,7 +57,7 @@ class Store:
             for search in SEARCHES:
                 tracks = {each.track_id: each.arrays[search.name] for each in analyses if search.name in each.arrays}
                 if tracks:
-                    self._enter(self._write(search, list(tracks.values())), search, search.version, list(tracks))
+                    self._enter(self._write(search, list(tracks.values())), search, list(tracks))
                     if search is recording.SEARCH:
                         self._note_copies(tracks)
             for reading in readings:
@@ -59,48 +67,66 @@ class Store:
         """A search's segments, with each track under the id that `stands_for` gives it, or passed over."""
         shelves = []
         with self.locked():
-            query = "SELECT name, slots, size, checked_mtime_ns FROM segments WHERE search = ? ORDER BY rowid"
-            for name, slots, size, checked_mtime_ns in self._rows(query, search.name):
+            query = "SELECT name, slots FROM segments WHERE search = ? ORDER BY rowid"
+            for name, slots in self._rows(query, search.name):
                 track_ids: list[str | None] = [None] * slots
                 for slot, track_id in self._rows("SELECT slot, track FROM analyses WHERE segment = ?", name):
                     track_ids[slot] = stands_for(track_id)
-                if any(track_ids) and (self._signature(name) == (size, checked_mtime_ns) or self._check(name)):
-                    if name not in self._mapped:
-                        self._mapped[name] = Segment.open(self._folder / name)
-                    shelves.append(Shelf(self._mapped[name], track_ids))
+                if any(track_ids) and (segment := self._open(name)):
+                    shelves.append(Shelf(segment, track_ids))
             for name in self._mapped.keys() - self._names():
                 del self._mapped[name]
         return shelves
 
     def check(self, thoroughly: bool) -> None:
-        """Drop damaged segments, so that their tracks are analysed again. Unless `thoroughly`, read only touched files."""
-        for name, size, checked_mtime_ns in self._rows("SELECT name, size, checked_mtime_ns FROM segments"):
-            if thoroughly or self._signature(name) != (size, checked_mtime_ns):
-                with self.locked():
-                    self._check(name)
+        """Drop damaged segments, so that their tracks are analysed again.
+
+        Unless `thoroughly`, only the files that something has touched are read, which misses a decaying disk.
+        """
+        with self.explained():
+            for name in self._names():
+                if thoroughly or not self._is_untouched(name):
+                    with self.locked():
+                        self._verify(name)
 
     def merge(self) -> None:
-        """Keep segments few and mostly alive, and sweep away the files that nothing names."""
+        """Keep segments few and mostly alive."""
         with self.locked():
             for search in SEARCHES:
                 while names := self._next_merge(search):
                     self._merge(search, names)
+            self.sweep()
+
+    def sweep(self) -> None:
+        """Delete the segments that hold no track any more, and the files that nothing names."""
+        with self.locked():
             self._rows("DELETE FROM segments WHERE name NOT IN (SELECT segment FROM analyses)")
             named = self._names()
             for file in self._folder.glob("*.segment"):
                 if file.name not in named:
+                    self._mapped.pop(file.name, None)
                     with suppress(PermissionError):  # Windows keeps a file that is still mapped.
                         file.unlink()
+
+    def folder_lock(self, music_folder: Path) -> BaseFileLock:
+        """Held while indexing the folder. It only saves work: the store is as safe without it."""
+        return FileLock(self._folder.with_name(f"lock-{hashlib.sha256(os.fsencode(music_folder)).hexdigest()[:8]}"))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """No other thread or process adds or removes a segment meanwhile."""
+        with self.explained(), self._lock:
+            yield
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turns trouble with the store's disk into a `LibraryError`."""
         try:
-            with self._lock:
-                yield
+            yield
         except OSError as error:
             raise LibraryError(
-                f"Cannot use {self._folder} ({error.strerror}); check free space and access. What is indexed is safe."
+                f"Cannot use {self._folder.parent} ({error.strerror}); check free space and access. "
+                "What is indexed is safe."
             ) from error
 
     def _names(self) -> set[str]:
@@ -116,26 +142,13 @@ class Store:
             raise
         return file
 
-    def _enter(self, file: Path, search: Search[Any], version: int, track_ids: Sequence[str]) -> None:
+    def _enter(self, file: Path, search: Search[Any], track_ids: Sequence[str]) -> None:
         status = file.stat()
-        row = (
-            file.name,
-            search.name,
-            version,
-            len(track_ids),
-            status.st_size,
-            _crc32(file),
-            status.st_mtime_ns,
-        )
+        row = (file.name, search.name, search.version, len(track_ids), status.st_size, _crc32(file), stamp_of(status))
         self._rows("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+        insert = "INSERT OR REPLACE INTO analyses SELECT id, ?, ?, ? FROM tracks WHERE id = ?"
         for slot, track_id in enumerate(track_ids):
-            self._rows(
-                "INSERT OR REPLACE INTO analyses SELECT id, ?, ?, ? FROM tracks WHERE id = ?",
-                search.name,
-                file.name,
-                slot,
-                track_id,
-            )
+            self._rows(insert, search.name, file.name, slot, track_id)
 
     def _note_copies(self, tracks: dict[str, Arrays]) -> None:
         index = recording.SEARCH.open_index(self.shelves(recording.SEARCH))
@@ -143,20 +156,38 @@ class Store:
             for other in set(index.copies_of(arrays)) - {track_id}:
                 self._rows("INSERT OR IGNORE INTO copies VALUES (?, ?)", *sorted((track_id, other)))
 
-    def _signature(self, name: str) -> tuple[int, int] | None:
-        with suppress(FileNotFoundError):
-            status = (self._folder / name).stat()
-            return status.st_size, status.st_mtime_ns
-        return None
+    def _open(self, name: str) -> Segment | None:
+        """None if it proves to be damaged."""
+        if not (self._is_untouched(name) or self._verify(name)):
+            return None
+        if name not in self._mapped:
+            try:
+                self._mapped[name] = Segment.open(self._folder / name)
+            except Exception:  # Decay in a header can surface as almost any error.
+                if self._verify(name):
+                    raise
+        return self._mapped.get(name)
 
-    def _check(self, name: str) -> bool:
-        signature = self._signature(name)
-        if signature and [(_crc32(self._folder / name),)] == self._rows(
-            "SELECT crc32 FROM segments WHERE name = ?", name
-        ):
-            update = "UPDATE segments SET checked_mtime_ns = ?1 WHERE name = ?2 AND checked_mtime_ns != ?1"
-            self._rows(update, signature[1], name)
-            return True
+    def _is_untouched(self, name: str) -> bool:
+        with suppress(FileNotFoundError):
+            stamp = stamp_of((self._folder / name).stat())
+            return bool(self._rows("SELECT 1 FROM segments WHERE name = ? AND checked_stamp = ?", name, stamp))
+        return False
+
+    def _verify(self, name: str) -> bool:
+        """Whether all its bytes are as they were written. If not, it is dropped."""
+        file = self._folder / name
+        try:
+            stamp, crc32 = stamp_of(file.stat()), _crc32(file)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.EIO):  # Checksumming file systems report decay as EIO.
+                raise
+        else:
+            if self._rows("SELECT 1 FROM segments WHERE name = ? AND crc32 = ?", name, crc32):
+                self._rows(
+                    "UPDATE segments SET checked_stamp = ?1 WHERE name = ?2 AND checked_stamp != ?1", stamp, name
+                )
+                return True
         if self._rows("DELETE FROM segments WHERE name = ? RETURNING name", name):
             _log.warning("Segment %s is damaged or missing; its tracks will be analysed again.", name)
         return False
@@ -171,25 +202,18 @@ class Store:
                 return [name]
             if size < _FULL_BYTES:
                 tiers[int(math.log(max(1, size / _SMALL_BYTES), _MERGE_FAN))].append(name)
-        return next(
-            (
-                names[: 4 * _MERGE_FAN if tier == 0 else _MERGE_FAN]
-                for tier, names in tiers.items()
-                if len(names) >= _MERGE_FAN
-            ),
-            [],
-        )
+        return next((names[:_MERGE_FAN] for names in tiers.values() if len(names) >= _MERGE_FAN), [])
 
     def _merge(self, search: Search[Any], names: Sequence[str]) -> None:
         tracks = {}
-        for name in filter(self._check, names):  # Damage must not be copied under a fresh checksum.
+        for name in filter(self._verify, names):  # Damage must not be copied under a fresh checksum.
             segment = Segment.open(self._folder / name)
             for slot, track_id in self._rows("SELECT slot, track FROM analyses WHERE segment = ?", name):
                 tracks[track_id] = segment.track(slot)
         if tracks:
             file = self._write(search, list(tracks.values()))
             with self.catalogue.database.transaction():
-                self._enter(file, search, search.version, list(tracks))
+                self._enter(file, search, list(tracks))
 
 
 def _crc32(file: Path) -> int:

@@ -2,16 +2,20 @@
 
 import ipaddress
 import logging
+import math
 import threading
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 
-from zeroconf import ServiceInfo
+import zeroconf
 
 from humdinger.shared import protocol
 from humdinger.shared.errors import ServerError
 from humdinger.shared.network import open_zeroconf, own_addresses
 
 _WATCH_S = 2.0
+_RETRY_S = 600.0
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ def advertise(
     """Advertise until `stop`, starting afresh whenever the machine's addresses change."""
     while not stop.is_set():
         addresses = reachable_addresses(host, interfaces)
-        info = ServiceInfo(
+        info = zeroconf.ServiceInfo(
             protocol.SERVICE_TYPE,
             f"{fingerprint[:12]}-{port}.{protocol.SERVICE_TYPE}",
             port=port,
@@ -37,15 +41,15 @@ def advertise(
             server=f"humdinger-{fingerprint[:12]}.local.",
             parsed_addresses=addresses,
         )
-        zeroconf = None
-        try:
-            if addresses:
-                zeroconf = open_zeroconf(addresses)
-                # The name is unique by construction, so there is no need to spend a second probing for it.
-                zeroconf.register_service(info, cooperating_responders=True)
-        except ServerError as error:
-            _log.warning("%s", error)
-        while not stop.wait(_WATCH_S) and reachable_addresses(host, interfaces) == addresses:
-            pass
-        if zeroconf:
-            zeroconf.close()
+        with ExitStack() as stack:
+            try:
+                if addresses:
+                    # The name is unique by construction, so there is no need to spend a second probing for it.
+                    stack.enter_context(open_zeroconf(addresses)).register_service(info, cooperating_responders=True)
+                again_s = math.inf
+            except (ServerError, OSError, zeroconf.Error) as error:
+                _log.warning("Not advertised for now: %s", str(error) or repr(error))
+                again_s = time.monotonic() + _RETRY_S
+            while time.monotonic() < again_s and not stop.wait(_WATCH_S):
+                if reachable_addresses(host, interfaces) != addresses:
+                    break

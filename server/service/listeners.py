@@ -5,8 +5,10 @@ import os
 import signal
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -14,15 +16,11 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from humdinger.server.keeper import Keeper
 from humdinger.server.service.app import build_app
-from humdinger.server.service.pump import GREETING_S
+from humdinger.server.service.door import Door
 from humdinger.shared import protocol
 from humdinger.shared.errors import ServerError, SettingsError
 
 LOOPBACK = "127.0.0.1"
-CONNECTIONS = 200
-CONNECTIONS_PER_ADDRESS = 48
-
-_TOO_MANY = b"HTTP/1.1 503 Too many connections\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
 
 class Listeners:
@@ -44,69 +42,63 @@ class Listeners:
 
     async def serve(self) -> None:
         """Answer until the keeper's `stop`."""
-        config = {
-            "app": build_app(self._keeper),
-            "http": _LimitedHttp,
-            "ws": "websockets-sansio",
-            "ws_max_size": protocol.MAX_MESSAGE_BYTES,
-            "ws_per_message_deflate": False,
-            "lifespan": "off",
-            "log_config": None,
-            "access_log": False,  # A link may carry a pairing code.
-            "proxy_headers": False,
-            "server_header": False,
-            "timeout_graceful_shutdown": 3,
-        }
-        secure, plain = (_Server(uvicorn.Config(**config), self._keeper) for _ in range(2))  # type: ignore[arg-type]
-        secure.config.load()
-        secure.config.ssl = self._tls
-        await asyncio.gather(secure.serve([self._secure]), plain.serve([self._plain]))
+        door = Door()
+        config = uvicorn.Config(
+            door.paced(build_app(self._keeper)),
+            http="h11",
+            ws="websockets-sansio",
+            ws_max_size=protocol.MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # A link may carry a pairing code.
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=3,
+        )
+        server = _Server(config, door, self._keeper.stop)
+        http = partial(H11Protocol, config, server.server_state, {})
+        with self._secure, self._plain:
+            async with asyncio.TaskGroup() as tasks:
+                server.admitting = [
+                    tasks.create_task(door.admit(self._secure, self._tls, http)),
+                    tasks.create_task(door.admit(self._plain, None, http)),
+                ]
+                await server.serve(sockets=[])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, keeper: Keeper) -> None:
+    """Answers the connections that the door admits."""
+
+    def __init__(self, config: uvicorn.Config, door: Door, stop: threading.Event) -> None:
         super().__init__(config)
-        self._keeper = keeper
+        self.admitting: list[asyncio.Task[None]] = []
+        self._door = door
+        self._stop = stop
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # Both servers stop together, on the keeper's word.
+        yield  # They set `stop`, which ends the indexing too.
 
     async def on_tick(self, counter: int) -> bool:
-        return await super().on_tick(counter) or self._keeper.stop.is_set()
+        self._door.sweep()
+        return await super().on_tick(counter) or self._stop.is_set()
 
-
-class _LimitedHttp(H11Protocol):
-    """uvicorn alone lets one host hold every connection, and wait for ever before it asks for anything."""
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        hosts = [(getattr(other, "client", None) or [None])[0] for other in self.connections]
-        if len(hosts) > CONNECTIONS or hosts.count(self.client and self.client[0]) > CONNECTIONS_PER_ADDRESS:
-            transport.write(_TOO_MANY)
-            transport.close()
-        else:
-            self.loop.call_later(GREETING_S, self._close_if_idle)
-
-    def _close_if_idle(self) -> None:
-        if self not in self.connections:  # Closed, or become a websocket.
-            return
-        if self.cycle is None or self.cycle.response_complete:
-            self.transport.close()
-        else:
-            self.loop.call_later(GREETING_S, self._close_if_idle)
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for task in self.admitting:
+            task.cancel()
+        await super().shutdown(sockets)
 
 
 def _bind(host: str, port: int, flag: str) -> socket.socket:
     try:
         family, dual = (socket.AF_INET6, host == "::") if ":" in host else (socket.AF_INET, False)
-        listener = socket.create_server((host, port), family=family, dualstack_ipv6=dual)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        return socket.create_server((host, port), family=family, dualstack_ipv6=dual)
+    except (OSError, TypeError) as error:  # A name that cannot be encoded is a TypeError.
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "no such address"
         raise ServerError(f"Cannot listen on {host}:{port} ({reason}); choose another {flag} or --host.") from error
-    # Accepted sockets inherit this; without it, a ranking waits for the last one's acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _tls_context(keeper: Keeper) -> ssl.SSLContext:
@@ -126,9 +118,9 @@ def _tls_context(keeper: Keeper) -> ssl.SSLContext:
 def _loaded(certificate: Path, key: Path | None = None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        context.load_cert_chain(certificate, key)
+        context.load_cert_chain(certificate, key, password="")  # Or OpenSSL would prompt for one.
     except OSError as error:
         raise SettingsError(
-            f"Cannot load {certificate} ({error.strerror}); give a PEM certificate and its key."
+            f"Cannot load {certificate} ({error.strerror}); give a PEM certificate and its unencrypted key."
         ) from error
     return context

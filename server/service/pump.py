@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from weakref import WeakValueDictionary
@@ -9,20 +10,25 @@ from weakref import WeakValueDictionary
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from humdinger.server.conversation import Conversation
+from humdinger.server.service.pace import Pace
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError
-from humdinger.shared.messages import FromClient, FromServer
+from humdinger.shared.messages import Features, FromClient, FromServer
 
 GREETING_S = 10.0
 IDLE_S = 120.0
-MESSAGES_PER_S = 2000
+MESSAGES_PER_S = 1000
 
 _TICK_S = 1.0
-_INBOX_MESSAGES = 32  # When it is full the socket is not read, which holds the sender back.
 _JOBS_PER_CLIENT = 2
+# When the inbox is full the socket is not read, which holds the sender back, and its pings too. So it holds minutes
+# of features, for the time that a slow machine takes to compile its kernels.
+_INBOX_BYTES = 2**20
+_INBOX_FRAMES = 5000
 
-Decode = Callable[[bytes | str], Iterable[FromClient]]
-Encode = Callable[[FromServer], bytes | str]
+Frame = bytes | str
+Decode = Callable[[Frame], Iterable[FromClient]]
+Encode = Callable[[FromServer], Frame]
 
 _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
@@ -33,71 +39,98 @@ def turn_of(client_id: str) -> asyncio.Semaphore:
 
 
 async def pump(socket: WebSocket, conversation: Conversation, decode: Decode, encode: Encode) -> None:
-    """Run until either side ends it.
+    """Run until either side ends it. `decode` and `encode` are called in order, and off the event loop.
 
-    Whatever arrives during one round of work is handled together in the next, and no round starts until the last
-    one's replies are sent. So a slow server ranks less often, a slow client is sent less, and nothing queues up.
+    The features that arrive during one round of work are handled together in the next, and no round starts until the
+    last one's replies are sent. So a slow server ranks less often, a slow client is sent less, and nothing queues up.
     """
-    inbox: asyncio.Queue[bytes | str | ProtocolError | None] = asyncio.Queue(_INBOX_MESSAGES)
-    reader = asyncio.create_task(_read(socket, inbox))
+    inbox = _Inbox()
+    reader = asyncio.create_task(inbox.fill(socket))
     try:
         with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):  # The client left, or stopped reading.
             await _converse(socket, conversation, inbox, decode, encode)
     finally:
         reader.cancel()
-        with suppress(HumdingerError):
-            await asyncio.to_thread(conversation.close)
+        if conversation.is_monitoring:
+            with suppress(HumdingerError):
+                await asyncio.to_thread(conversation.close)
+
+
+class _Inbox:
+    def __init__(self) -> None:
+        self.heard_s = time.monotonic()
+        self.client_left = False
+        self._frames: deque[Frame] = deque()
+        self._bytes = 0
+        self._arrived, self._taken = asyncio.Event(), asyncio.Event()
+
+    async def fill(self, socket: WebSocket) -> None:
+        pace = Pace(MESSAGES_PER_S)
+        while (event := await socket.receive())["type"] == "websocket.receive":
+            self._frames.append(frame := event.get("text") or event.get("bytes") or b"")
+            self._bytes += len(frame)
+            self.heard_s = time.monotonic()
+            self._arrived.set()
+            await pace.wait()
+            while self._bytes > _INBOX_BYTES or len(self._frames) > _INBOX_FRAMES:
+                self._taken.clear()
+                await self._taken.wait()
+        self.client_left = True
+        self._arrived.set()
+
+    async def peek(self) -> list[Frame]:
+        """All that has arrived, or nothing after a tick."""
+        if not self._frames and not self.client_left:
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_S):
+                    await self._arrived.wait()
+        return list(self._frames)
+
+    def drop(self, count: int) -> None:
+        if count:
+            self._bytes -= sum(len(self._frames.popleft()) for _ in range(count))
+            self.heard_s = time.monotonic()  # The client is not idle while it waits for us.
+            self._taken.set()
 
 
 async def _converse(
-    socket: WebSocket,
-    conversation: Conversation,
-    inbox: "asyncio.Queue[bytes | str | ProtocolError | None]",
-    decode: Decode,
-    encode: Encode,
+    socket: WebSocket, conversation: Conversation, inbox: _Inbox, decode: Decode, encode: Encode
 ) -> None:
-    def work(frames: list[bytes | str | ProtocolError]) -> list[bytes | str]:
+    def work(frames: list[Frame]) -> tuple[int, list[Frame]]:
+        """Take frames up to the first that is not features, so that a round has one answer to work out at most."""
         messages: list[FromClient] = []
+        taken, breach = 0, None
         try:
-            for frame in frames:
-                if isinstance(frame, ProtocolError):
-                    raise frame
-                messages += decode(frame)
-            replies = conversation.handle(messages)
+            while taken < len(frames) and (not messages or isinstance(messages[-1], Features)):
+                messages += decode(frames[taken])
+                taken += 1
         except ProtocolError as error:
-            replies = conversation.handle(messages) + ([] if conversation.over else [protocol.as_reply(error)])
-            conversation.over = True
-        return list(map(encode, replies))
+            breach = error
+        return taken, list(map(encode, conversation.handle(messages, breach)))
 
-    began_s = heard_s = time.monotonic()
+    began_s = time.monotonic()
     while not conversation.over:
-        frames = []
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_TICK_S):
-                frames.append(await inbox.get())
-                heard_s = time.monotonic()
-        frames += [inbox.get_nowait() for _ in range(inbox.qsize())]
-        if None in frames:
+        frames = await inbox.peek()
+        if inbox.client_left:
             return
-        if not conversation.client_id and time.monotonic() - began_s > GREETING_S:
-            frames.append(ProtocolError(f"No greeting within {GREETING_S:.0f} s; send hello first."))
-        elif not conversation.is_monitoring and time.monotonic() - heard_s > IDLE_S:
-            frames.append(ProtocolError(f"Nothing was sent for {IDLE_S:.0f} s; connect again."))
-        async with turn_of(conversation.client_id or ""):
-            replies = await asyncio.to_thread(work, [frame for frame in frames if frame is not None])
+        if overdue := _overdue(conversation, time.monotonic() - began_s, time.monotonic() - inbox.heard_s):
+            conversation.over = True
+            taken, replies = 0, [encode(protocol.as_reply(overdue))]
+        else:
+            async with turn_of(conversation.client_id or conversation.address):
+                taken, replies = await asyncio.to_thread(work, frames)
+        inbox.drop(taken)
         async with asyncio.timeout(IDLE_S):
             for reply in replies:
                 await (socket.send_text(reply) if isinstance(reply, str) else socket.send_bytes(reply))
-    await socket.close(1008)
+    async with asyncio.timeout(GREETING_S):
+        await socket.close(1008)
 
 
-async def _read(socket: WebSocket, inbox: "asyncio.Queue[bytes | str | ProtocolError | None]") -> None:
-    second, count = 0, 0
-    while (event := await socket.receive())["type"] == "websocket.receive":
-        now = int(time.monotonic())
-        second, count = now, count + 1 if now == second else 1
-        if count > MESSAGES_PER_S:
-            await inbox.put(ProtocolError(f"More than {MESSAGES_PER_S} messages a second; send fewer, larger ones."))
-            return
-        await inbox.put(event.get("text") or event.get("bytes") or b"")
-    await inbox.put(None)
+def _overdue(conversation: Conversation, open_s: float, idle_s: float) -> ProtocolError | None:
+    if not conversation.client_id and open_s > GREETING_S:
+        return ProtocolError(f"No greeting within {GREETING_S:.0f} s; send hello first.")
+    if not conversation.is_monitoring and idle_s > IDLE_S:
+        return ProtocolError(f"Nothing was sent for {IDLE_S:.0f} s; connect again.")
+    return None

@@ -1,0 +1,71 @@
+"""Reading one file with a worker, and telling a bad file from a bad moment."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+from humdinger.server.library.analysis import Analysis, analyse, searches_for
+from humdinger.server.library.catalogue import Catalogue, Reading
+from humdinger.server.library.identity import Entry, identify
+from humdinger.server.library.scan import Found, stamp_of
+from humdinger.server.library.worker import Worker
+from humdinger.server.searches import SEARCHES
+from humdinger.shared.errors import UnreadableFileError
+
+_READER = f"{av.__version__} {[search.version for search in SEARCHES]}"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    file_id: int
+    folder: Path
+    relative_path: str
+    found: Found
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.relative_path
+
+    @property
+    def failed_stamp(self) -> str:
+        """A file that fails is tried again when it changes, or the decoder or an analysis does."""
+        return f"{self.found.stamp} {_READER}"
+
+
+def read(job: Job, worker: Worker, catalogue: Catalogue) -> tuple[Reading, Sequence[Analysis]]:
+    """Identify the file's tracks, and make the analyses that the catalogue lacks."""
+    try:
+        with job.path.open("rb") as file:
+            before = stamp_of(os.fstat(file.fileno()))
+        try:
+            entries, analyses = _attempt(job, worker, catalogue)
+        except UnreadableFileError:
+            # A share may have dropped out, or the worker been killed. A file is at fault only if it fails again
+            # after all its bytes have proved to be there.
+            for path in (job.path, *job.found.sheets):
+                _read_through(path)
+            entries, analyses = _attempt(job, worker, catalogue)
+        if stamp_of(job.path.stat()) != before:  # The analysis may be of half a file, under the id of the whole.
+            return Reading(job.file_id, None), ()
+    except UnreadableFileError as error:
+        return Reading(job.file_id, job.failed_stamp, error=str(error)), ()
+    except OSError as error:
+        what = "has a CUE sheet that " if error.filename in map(str, job.found.sheets) else ""
+        return Reading(job.file_id, None, error=f"{what}cannot be read ({error.strerror}); check its access"), ()
+    return Reading(job.file_id, job.found.stamp, entries), analyses
+
+
+def _attempt(job: Job, worker: Worker, catalogue: Catalogue) -> tuple[list[Entry], list[Analysis]]:
+    entries = worker.run(identify, job.path, job.found.sheets)
+    wanted = searches_for(job.path).items()
+    missing = {name for entry in entries for name, _ in wanted - catalogue.versions(entry.track_id).items()}
+    return entries, worker.run(analyse, job.path, entries, missing) if missing else []
+
+
+def _read_through(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass

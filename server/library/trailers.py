@@ -1,0 +1,57 @@
+"""The tags that are appended to a file. FFmpeg can take them for sound, which would change a track's id."""
+
+import os
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_ID3V1_BYTES = 128
+_APE_FOOTER = struct.Struct("<8s4xIII8x")  # The mark, the size without the header, the item count, flags.
+_APE_HAS_HEADER = 1 << 31
+_LYRICS3_FOOTER = struct.Struct("6s9s")  # The size in decimal digits, and the mark.
+_MOST_APE_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Trailers:
+    start: int
+    """The offset in the file of the first, or its size if there are none."""
+    ape_tags: dict[str, str]
+    """By lower-case name. Neither tinytag nor FFmpeg reads these from an MP3 file."""
+
+
+def read_trailers(path: Path) -> Trailers:
+    """ID3v1, Lyrics3v2 and APEv2, in any order."""
+    ape_tags: dict[str, str] = {}
+    with path.open("rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        while end > _ID3V1_BYTES:
+            file.seek(end - _ID3V1_BYTES)
+            tail = file.read(_ID3V1_BYTES).rjust(_ID3V1_BYTES)
+            ape_mark, ape_size, count, flags = _APE_FOOTER.unpack(tail[-_APE_FOOTER.size :])
+            digits, lyrics_mark = _LYRICS3_FOOTER.unpack(tail[-_LYRICS3_FOOTER.size :])
+            if ape_mark == b"APETAGEX" and _APE_FOOTER.size <= ape_size <= min(end, _MOST_APE_BYTES):
+                file.seek(end - ape_size)
+                ape_tags |= _ape_items(file.read(ape_size - _APE_FOOTER.size), count)
+                end -= ape_size + (_APE_FOOTER.size if flags & _APE_HAS_HEADER else 0)
+            elif lyrics_mark == b"LYRICS200" and digits.isdigit():
+                end -= int(digits) + _LYRICS3_FOOTER.size
+            elif tail.startswith(b"TAG"):
+                end -= _ID3V1_BYTES
+            else:
+                break
+    return Trailers(end, ape_tags)
+
+
+def _ape_items(body: bytes, count: int) -> dict[str, str]:
+    """Each is the size of its value, flags, a name that ends in a zero, and values that zeros divide."""
+    items, position = {}, 0
+    with suppress(struct.error, ValueError):  # What comes before the damage is still good.
+        for _ in range(count):
+            (size,) = struct.unpack_from("<I", body, position)
+            name_end = body.index(0, position + 8)
+            name, position = body[position + 8 : name_end], name_end + 1 + size
+            value = body[name_end + 1 : position].replace(b"\0", b", ")
+            items[name.decode(errors="replace").lower()] = value.decode(errors="replace")
+    return items

@@ -1,0 +1,120 @@
+"""Accepting connections, within the limits on their number, rate and idle time.
+
+Left to itself, uvicorn counts a connection only after its TLS handshake, and lets one host hold any number for ever.
+"""
+
+import asyncio
+import logging
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from humdinger.server.service.pace import Pace
+from humdinger.server.service.pump import GREETING_S
+
+CONNECTIONS = 200
+CONNECTIONS_PER_ADDRESS = 48
+REQUESTS_PER_S = 500
+"""From one address. A new connection counts as one too."""
+UNREAD_BYTES = 8 * 2**20
+"""A client that provokes more than this without reading it, as by pings, is cut off."""
+
+_CLOSING_S = 2.0
+_ACCEPT_AGAIN_S = 0.1
+_WARN_EVERY_S = 600.0
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Guest:
+    address: str
+    socket: socket.socket
+    transport: asyncio.Transport | None = None
+    """None during the handshake."""
+    busy_s: float = field(default_factory=time.monotonic)
+
+
+class Door:
+    def __init__(self) -> None:
+        self._guests: list[_Guest] = []
+        self._paces: dict[str, Pace] = {}
+        self._warned_s = -_WARN_EVERY_S
+
+    async def admit(self, listener: socket.socket, tls: ssl.SSLContext | None, http: Callable[[], H11Protocol]) -> None:
+        """Accept until cancelled."""
+        listener.setblocking(False)
+        async with asyncio.TaskGroup() as handshakes:
+            while True:
+                try:
+                    connection, (address, *_) = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError:  # The client gave up first, or no descriptor is free.
+                    await asyncio.sleep(_ACCEPT_AGAIN_S)
+                    continue
+                if self._has_room_for(address):
+                    self._guests.append(guest := _Guest(address, connection))
+                    handshakes.create_task(self._shake_hands(guest, tls, http))
+                else:
+                    connection.close()
+                await asyncio.sleep(0)  # While connections queue, accepting never yields of itself.
+
+    def paced(self, app: ASGIApp) -> ASGIApp:
+        async def wait_then_answer(scope: Scope, receive: Receive, send: Send) -> None:
+            await self._pace(scope["client"][0] if scope["client"] else "").wait()
+            await app(scope, receive, send)
+
+        return wait_then_answer
+
+    def sweep(self) -> None:
+        """Cut off the connections that ask for nothing, or do not read. Websockets keep their own idle time."""
+        now_s = time.monotonic()
+        for guest in self._present():
+            if not (transport := guest.transport):
+                continue
+            closing = transport.is_closing()
+            unread = 0 if closing else transport.get_write_buffer_size()
+            if unread or not (closing or _awaits_request(transport.get_protocol())):
+                guest.busy_s = now_s
+            if now_s - guest.busy_s > GREETING_S or unread > UNREAD_BYTES:
+                with suppress(OSError):  # Unlike a transport, a socket can be cut in any state.
+                    guest.socket.shutdown(socket.SHUT_RDWR)
+        self._paces = {address: pace for address, pace in self._paces.items() if pace.is_used()}
+
+    def _present(self) -> list[_Guest]:
+        self._guests = [guest for guest in self._guests if guest.socket.fileno() >= 0]
+        return self._guests
+
+    def _pace(self, address: str) -> Pace:
+        return self._paces.setdefault(address, Pace(REQUESTS_PER_S))
+
+    def _has_room_for(self, address: str) -> bool:
+        addresses = [guest.address for guest in self._present()]
+        if len(addresses) < CONNECTIONS and addresses.count(address) < CONNECTIONS_PER_ADDRESS:
+            return True
+        if time.monotonic() - self._warned_s > _WARN_EVERY_S:
+            self._warned_s = time.monotonic()
+            _log.warning(
+                "Turning %s away: it has %d of %d connections.", address, addresses.count(address), len(addresses)
+            )
+        return False
+
+    async def _shake_hands(self, guest: _Guest, tls: ssl.SSLContext | None, http: Callable[[], H11Protocol]) -> None:
+        await self._pace(guest.address).wait()
+        timeouts = {"ssl_handshake_timeout": GREETING_S, "ssl_shutdown_timeout": _CLOSING_S} if tls else {}
+        with suppress(OSError):
+            # Without this, a ranking waits for the last one's acknowledgement.
+            guest.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with suppress(OSError):  # The transport has closed the socket.
+            guest.transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
+                http, guest.socket, ssl=tls, **timeouts
+            )
+
+
+def _awaits_request(speaker: asyncio.BaseProtocol) -> bool:
+    return isinstance(speaker, H11Protocol) and (speaker.cycle is None or speaker.cycle.response_complete)
