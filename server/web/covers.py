@@ -17,7 +17,7 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 def cover_jpeg(file: Path) -> bytes | None:
     with suppress(OSError):
         for source in _sources(file):
-            with suppress(av.FFmpegError, IndexError):  # A damaged picture is no picture.
+            with suppress(av.FFmpegError):  # A damaged picture is no picture.
                 if jpeg := _thumbnail(source, embedded=source == file):
                     return jpeg
     return None
@@ -41,9 +41,9 @@ def _thumbnail(source: Path, embedded: bool) -> bytes | None:
         streams = [
             each for each in container.streams.video if not embedded or each.disposition & Disposition.attached_pic
         ]
-        if not streams:
+        stream = max(streams, key=lambda each: "front" in each.metadata.get("comment", "").lower(), default=None)
+        if stream is None or stream.codec_context is None:
             return None
-        stream = max(streams, key=lambda each: "front" in each.metadata.get("comment", "").lower())
         stream.codec_context.options = {"max_pixels": str(_MOST_PIXELS)}
         picture = next(container.decode(stream), None)
     if picture is None:

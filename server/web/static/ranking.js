@@ -4,7 +4,7 @@ import { $, clock, element, icon, write } from "./dom.js";
 import { byline, moreLike, row } from "./tracks.js";
 import { hum, teachButton } from "./teaching.js";
 
-const LIVE_ROWS = 5;
+const FEW_ROWS = 5;
 const SETTLE_MS = 900;
 const GLIDE = { duration: 350, easing: "ease-out" };
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
@@ -17,10 +17,11 @@ export function clear() {
   list.replaceChildren();
 }
 
-/** Figures and a new leader show at once; the rows below change places only now and then. */
-export function show({ results, mode, final }, onChoose) {
-  const wanted = final ? results : results.slice(0, LIVE_ROWS);
-  if (final || rows.get(wanted[0]?.id) !== list.firstChild || performance.now() - arrangedAt > SETTLE_MS) {
+/** Figures, and a leader that is worth a look, show at once; other rows change places only now and then. */
+export function show({ results, mode, verdict, final }, onChoose) {
+  const wanted = final && verdict !== "match" ? results : results.slice(0, FEW_ROWS);
+  const overtaken = verdict !== "none" && rows.get(wanted[0].id) !== list.firstChild;
+  if (final || overtaken || !rows.size || performance.now() - arrangedAt > SETTLE_MS) {
     arrange(wanted);
     arrangedAt = performance.now();
   }
@@ -29,9 +30,11 @@ export function show({ results, mode, final }, onChoose) {
     const share = result?.confidence ?? 0;
     const figure = item.querySelector(".confidence");
     figure.style.setProperty("--share", share);
-    write(figure, `${Math.round(100 * share)}%`);
+    write(figure, share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`);
     if (!result) continue;
-    write(item.querySelector(".names span"), byline(result, final && mode !== "similar" && result.path && `from ${clock(result.position_s)}`));
+    if (final && mode !== "similar" && result.path) {
+      write(item.querySelector(".position"), `${byline(result) && " · "}from ${clock(result.position_s)}`);
+    }
     item.firstChild.onclick = () => onChoose(result);
     if (final) item.lastChild.replaceChildren(hum.take ? teachButton("pill", result) : "", moreLike("pill", result));
   }
@@ -64,7 +67,8 @@ function arrange(results) {
 }
 
 function newRow(result) {
-  const item = row(result, "", null);
+  const item = row(result, byline(result), null);
+  item.querySelector(".names").append(element("span", { className: "position" }));
   const cue = icon(result.path ? "play" : "hum");
   cue.classList.add("cue");
   item.querySelector(".cover").append(cue);

@@ -32,8 +32,8 @@ export async function refresh() {
 }
 
 function condition({ tracks_indexed: indexed, tracks_total: total, problem }) {
-  if (problem) return ["Indexing is held up", problem];
-  if (!total) return ["The library is empty", "Give the server some music: run `humdinger serve FOLDER` there."];
+  if (!total) return ["The library is empty", problem ?? "Give the server some music: run `humdinger serve FOLDER` there."];
+  if (problem) return ["The library needs attention", problem];
   if (indexed < total) return ["Still indexing", `${indexed.toLocaleString()} of ${counted(total, "track")} can be found so far.`];
   return [];
 }

@@ -1,0 +1,114 @@
+"""The page in real Chromium."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from humdinger.agent.demo import synthesis
+from tests.product import TUNE, arrangement, save
+from tests.server.web.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
+from tests.server.web.client import Http
+from tests.server.web.tour import tour
+
+expect.set_options(timeout=30_000)
+
+DROP = """async (bytes) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped"));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+
+
+def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
+    browser.will_hear(synthesis.hum(TUNE["Silent Night"], 3, first_note=8), synthesis.RATE_HZ)
+    with browser.visitor() as page:
+        link, requested = invitation_link(own_server), []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(link)
+        assert hum_into(page)[0] == http.track_id("Silent Night")
+        assert "pair" not in page.url
+        expect(page.get_by_role("heading", name="Silent Night")).to_be_visible()
+        for line in ("#plot-hum", "#plot-melody"):
+            expect(page.locator(line)).to_have_attribute("d", re.compile("(M.*){4}"))
+
+        page.locator("#ranking .track").first.click()
+        page.wait_for_function("() => audio.played.length")
+        # The ninth note comes 7.2 s into a verse, and the track has two.
+        assert page.evaluate("audio.played.start(0) % (audio.duration / 2)") == pytest.approx(7.2, abs=1.5)
+        page.get_by_role("slider", name="Position").fill("50")
+        page.wait_for_function("() => audio.currentTime > 50.1 && audio.played.length == 2")
+
+        page.get_by_role("button", name="That's the one").click()
+        expect(page.get_by_role("button", name="Learnt")).to_be_visible()
+        assert [(each["track"]["title"], each["takes"]) for each in http.ask("get_lessons")["lessons"]] == [
+            ("Silent Night", 1)
+        ]
+
+        page.get_by_role("button", name="More like this").click()
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download").click()
+        assert download.value.suggested_filename == "More like Silent Night.m3u8"
+        paths = Path(download.value.path()).read_text().splitlines()[2::2]
+        assert len(paths) > 1
+        assert paths == [str(music / f"{title}.flac") for title in page.locator("#playlist b").all_inner_texts()]
+        page.get_by_role("button", name="Play all").click()
+        page.get_by_role("button", name="Next track").click()
+        expect(page.locator("#player-title")).to_have_text(Path(paths[1]).stem)
+
+        page.get_by_role("link", name="Library", exact=True).click()
+        page.get_by_role("button", name="Forget: Silent Night").click()
+        expect(page.get_by_text("Tunes you have taught")).to_be_hidden()
+        page.get_by_role("link", name="Server").click()
+        page.locator("#clients li", has_text="This browser").get_by_role("button").click()
+        expect(page.get_by_text("no longer paired")).to_be_visible()
+        assert all(url.startswith(f"https://{own_server.address}/") for url in requested)
+
+
+def test_every_view_is_accessible(browser, own_server, music):
+    with browser.visitor(reduced_motion="reduce") as page:  # Or a row may be judged while it fades in.
+        for state in tour(browser, page, own_server, [music / "Ode to Joy.flac", music / "Amazing Grace.flac"]):
+            assert not accessibility_findings(page), state
+
+
+def test_an_insecure_origin_says_so_and_takes_a_dropped_recording(browser, http, hums):
+    with browser.visitor() as page:
+        page.goto(http.pairing_link().replace("127.0.0.1", INSECURE_HOST))
+        expect(page.get_by_text("only over HTTPS")).to_be_visible()
+        page.evaluate(DROP, list(b"not audio"))
+        expect(page.get_by_text("That file is not audio")).to_be_visible()
+        page.locator("#file").set_input_files(hums["Ode to Joy"])
+        expect(page.locator("#ranking .track").first).to_contain_text("Ode to Joy")
+
+
+def test_a_library_from_empty_to_offline_with_markup_for_tags(browser, user, tmp_path):
+    title = "<img src=x onerror=alert(1)> & <b>`bold`"
+    (folder := tmp_path / "music").mkdir()
+    (user.home / "config/humdinger").mkdir(parents=True)
+    (user.home / "config/humdinger/humdinger.toml").write_text("rescan_s = 1")
+    with browser.visitor() as page:
+        with user.serving(folder) as server:
+            page.goto(Http(server).pairing_link())
+            expect(page.get_by_text("The library is empty")).to_be_visible()
+            (folder / "<i>.mp3").write_text("not audio")
+            save(folder / "a.flac", arrangement("Ode to Joy")[: 6 * synthesis.RATE_HZ], title=title)
+            page.get_by_role("link", name="Server").click()
+            expect(page.get_by_text("1 track indexed")).to_be_visible()
+            expect(page.locator("#failures")).to_contain_text("<i>.mp3")
+            page.get_by_role("link", name="Library", exact=True).click()
+            page.get_by_role("searchbox").fill("bold")
+            expect(page.locator("#found b")).to_have_text(title)
+
+            folder.rename(tmp_path / "unplugged")
+            page.locator("#found .track").press("Enter")
+            expect(page.get_by_text("cannot be played")).to_be_visible()
+            page.get_by_role("link", name="Server").click()
+            expect(page.get_by_text("1 of 1 track offline")).to_be_visible()
+
+            page.get_by_role("link", name="Listen").click()
+            browser.will_hear(synthesis.hum(TUNE["Greensleeves"], 1), synthesis.RATE_HZ)
+            page.get_by_role("button", name="Listen").press("Space")
+            expect(page.get_by_text("Listening ·")).to_be_visible()
+        expect(page.get_by_text("No connection to the server")).to_be_visible()
+        expect(page.get_by_role("button", name="Listen")).to_be_visible()
