@@ -10,7 +10,7 @@ from humdinger.server.recording.stacks import Stacks
 from humdinger.shared.features.peaks import FREQUENCIES
 
 _PROBES = 3
-_PROBE_ROWS = 2
+_PROBE_ROWS = BLANK_ROWS
 _NOMINEES = 8
 _MOST_LEAD_IN_ROWS = 6
 _ALIGNING_PEAKS = 6
@@ -60,12 +60,8 @@ def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
     """The landmarks that begin in a few rows, as if just heard."""
     frames = _PROBE_ROWS * ROW_FRAMES
     frame_bits = frames.bit_length()
-    keys, starts = np.divmod(
-        strongest_landmarks(rows[row : row + _PROBE_ROWS + 1], frame_bits), 1 << frame_bits
-    )
-    return np.stack([keys, min(frames, BLANK_ROWS * ROW_FRAMES) - 1 - starts, np.ones_like(keys)], 1).astype(
-        np.int32
-    )
+    keys, starts = np.divmod(strongest_landmarks(rows[row : row + _PROBE_ROWS + 1], frame_bits), 1 << frame_bits)
+    return np.stack([keys, frames - 1 - starts, np.ones_like(keys)], 1).astype(np.int32)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The check: how far a track's peaks fall on what was heard, in standard deviations of chance.
 
-Heard peaks are painted onto a canvas of time and frequency that sums to zero along both. So a track gains nothing
-from being in the same key or on the same beat, and its score is one look-up for each of its peaks.
+Heard peaks are painted onto a canvas of time and frequency that sums to zero along both. So a track gains
+nothing from being in the same key or on the same beat, and its score is one look-up for each of its peaks.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
-from humdinger.server.recording.fingerprint import ROW_FRAMES, ROW_PEAKS, Rows
+from humdinger.server.recording.fingerprint import FREQUENCY_BITS, ROW_FRAMES, ROW_PEAKS, Rows
 from humdinger.server.recording.landmarks import Integers, standings
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.features.peaks import FREQUENCIES
@@ -28,16 +28,18 @@ _UNITS_PER_DEVIATION = 8
 _OVER_TIME = np.array([0.55, 1.0, 0.55], np.float32)
 _OVER_FREQUENCY = np.array([0.3, 0.8, 1.0, 0.8, 0.3], np.float32)
 _MOAT_STEPS = 64
-_RANK_WEIGHTS = np.linspace(1.0, 0.5, ROW_PEAKS)
+_MOMENT_FRAMES = 4
+_MOST_PER_MOMENT = 20.0
+_POINT = 16
+_ONE = 1 << _POINT
+_RANK_WEIGHTS = np.linspace(1.0, 0.5, ROW_PEAKS, dtype=np.float32)
 _LEAST_VARIANCE = 12.0  # Keeps a few lucky peaks from counting for much.
 _OFF_SPEED_COST = 8.0  # Twice the log odds against any one speed other than the right one.
 _MOST_MOVES = 6
 
 
 @kernel
-def paint(
-    canvas: Canvas, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers
-) -> None:
+def paint(canvas: Canvas, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers) -> None:
     """Fill the frames from `start` up to `end`, given their peaks and those of the seconds before, in order."""
     paints = np.zeros((end - start, FREQUENCIES + 2 * _MOAT_STEPS), np.float32)
     means = np.zeros(paints.shape[1], np.float32)
@@ -74,20 +76,28 @@ def _add(target: Floats, shape: Floats, weight: float) -> None:
 @kernel
 def check(canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float) -> Scores:
     """Score the frames from `start` up to `end`, if the track reaches frame `position` at `end`."""
-    scores = np.zeros(((end - start + STEP_FRAMES - 1) // STEP_FRAMES, 2))
+    steps = (end - start + STEP_FRAMES - 1) // STEP_FRAMES
+    moments = np.zeros((steps * STEP_FRAMES // _MOMENT_FRAMES, 2), np.float32)
+    # In fixed point; the added halves round to the nearest.
+    pace, rise = int(_ONE / speed), int(_ONE * speed)
     first_row = max(int(position - (end - start) * speed) // ROW_FRAMES, 0)
-    pace = 1 / speed
     for row in range(first_row, min(int(position) // ROW_FRAMES + 1, len(rows))):
-        row_start = end - start + (row * ROW_FRAMES - position) * pace + 0.5
+        row_start = int((end - start + (row * ROW_FRAMES - position) / speed + 0.5) * _ONE)
         for rank in range(ROW_PEAKS):
             peak = np.int64(rows[row, rank])
-            elapsed = row_start + peak // FREQUENCIES * pace
-            frequency = int(peak % FREQUENCIES * speed + 0.5)
-            if peak and 0 <= elapsed < end - start and frequency < FREQUENCIES:
-                weight, step = _RANK_WEIGHTS[rank], int(elapsed) // STEP_FRAMES
-                level = canvas[(start + int(elapsed)) % CANVAS_FRAMES, frequency]
-                scores[step, 0] += weight * level / _UNITS_PER_DEVIATION
-                scores[step, 1] += weight * weight
+            elapsed = (row_start + (peak >> FREQUENCY_BITS) * pace) >> _POINT
+            frequency = ((peak & FREQUENCIES - 1) * rise + _ONE // 2) >> _POINT
+            if (peak > 0) & (elapsed >= 0) & (elapsed < end - start) & (frequency < FREQUENCIES):
+                weight, moment = _RANK_WEIGHTS[rank], elapsed // _MOMENT_FRAMES
+                moments[moment, 0] += weight * canvas[(start + elapsed) & CANVAS_FRAMES - 1, frequency]
+                moments[moment, 1] += weight * weight
+
+    scores = np.zeros((steps, 2))
+    for moment in range(len(moments)):
+        step, score = moment * _MOMENT_FRAMES // STEP_FRAMES, moments[moment, 0] / _UNITS_PER_DEVIATION
+        # One chord in common is a single coincidence, however many partials it has.
+        scores[step, 0] += score / (1 + max(score, 0) / _MOST_PER_MOMENT)
+        scores[step, 1] += moments[moment, 1]
     return scores
 
 
@@ -121,9 +131,7 @@ def glance(canvas: Canvas, start: int, end: int, rows: Rows, positions: Integers
 
 
 @kernel
-def refine(
-    canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float
-) -> tuple[float, float]:
+def refine(canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float) -> tuple[float, float]:
     """Climb to the position and speed that fit best, as clocks drift and turntables wander."""
     best, first = best_run(check(canvas, start, end, rows, position, speed), speed)
     to_middle = (end - start - first * STEP_FRAMES) / 2

@@ -1,8 +1,8 @@
 """What is kept of a track: its strongest peaks, in rows of about a second.
 
-A row has `ROW_PEAKS` places of 16 bits, strongest first: the frame within the row, then the frequency. Zero is an
-empty place. Rows of one length make any moment of any track a multiplication away, and the order stores each
-peak's rank for free.
+A row has `ROW_PEAKS` places of 16 bits, strongest first: the frame within the row, then the frequency. Zero
+is an empty place. Rows of one length make any moment of any track a multiplication away, and the order stores
+each peak's rank for free.
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ from humdinger.shared.features.peaks import FREQUENCIES, PEAK, PeakExtractor
 
 ROW_FRAMES = 32
 ROW_PEAKS = 48
+FREQUENCY_BITS = FREQUENCIES.bit_length() - 1
 BLANK_ROWS = 2
 """End every track, so that no landmark and no round of votes reaches into the next track of a segment."""
 
@@ -47,5 +48,6 @@ def fingerprint(peaks: Records) -> Rows:
 
 
 def length_frames(rows: Rows) -> int:
-    """Where a track's sound ends, to a row."""
-    return (len(rows) - BLANK_ROWS) * ROW_FRAMES
+    """The frame of a track's last peak."""
+    last_row = len(rows) - BLANK_ROWS - 1
+    return last_row * ROW_FRAMES + (int(rows[last_row].max()) >> FREQUENCY_BITS)

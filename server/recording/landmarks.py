@@ -1,8 +1,8 @@
 """Landmarks, after Wang's "An industrial-strength audio search algorithm": pairs of peaks, and their table.
 
 A landmark is a key and the frame of its first peak. A segment's table is its landmarks sorted as the numbers
-`key << frame_bits | frame`. Only their low 32 bits are stored; the high bits are the place in a directory, which
-grows with the segment, so one track costs as little per hour as thousands.
+`key << frame_bits | frame`. Only their low 32 bits are stored; the high bits are the place in a directory,
+which grows with the segment, so one track costs as little per hour as thousands.
 """
 
 from typing import NamedTuple, Self
@@ -20,8 +20,8 @@ Integers = NDArray[np.int64]
 _LONGEST_FRAMES = 24
 _WIDEST_STEPS = 64
 _KEY_BITS = 20
-_PER_ROW = 64
-_PER_BUCKET = 64
+_PER_ROW = 60
+_PER_BUCKET = 32
 
 
 class Table(NamedTuple):
@@ -105,8 +105,8 @@ def heard_landmarks(
 ) -> NDArray[np.int32]:
     """Every pair of the strongest heard peaks, as the track has it if it is being played at `speed`.
 
-    `ages` count frames back from now, oldest first. Each row of the result is a key, the age of its first peak on
-    the track's clock, and a weight.
+    `ages` count frames back from now, oldest first. Each row of the result is a key, the age of its first
+    peak on the track's clock, and a weight.
     """
     standing = standings(strengths)
     chosen = np.flatnonzero(standing * len(ages) < most_peaks)[-2 * most_peaks :]
@@ -131,23 +131,24 @@ def heard_landmarks(
 
 
 @kernel
-def postings_of(table: Table, key: int) -> tuple[int, int]:
-    """The range of `table.postings` that has this key."""
-    bucket = key >> table.bucket_shift
-    start, end = np.int64(table.directory[bucket]), np.int64(table.directory[bucket + 1])
-    lowest = (key << table.frame_bits) & 0xFFFFFFFF
-    start = _first_from(table.postings, start, end, lowest)
-    if start == end or table.postings[start] >= lowest + (1 << table.frame_bits):
-        return start, start
-    return start, _first_from(table.postings, start, end, lowest + (1 << table.frame_bits))
+def postings_of(table: Table, keys: NDArray[np.int32]) -> tuple[Integers, Integers]:
+    """Where each key's postings start and end."""
+    buckets = keys >> table.bucket_shift
+    starts, ends = table.directory[buckets].astype(np.int64), table.directory[buckets + 1].astype(np.int64)
+    lowest = (keys.astype(np.int64) << table.frame_bits) & 0xFFFFFFFF
+    starts = _first_from(table.postings, starts, ends, lowest)
+    return starts, _first_from(table.postings, starts, ends, lowest + (1 << table.frame_bits))
 
 
 @kernel
-def _first_from(postings: NDArray[np.uint32], start: int, end: int, value: int) -> int:
-    """A binary search without branches, which a processor could not predict."""
-    length = end - start
-    while length:
-        half = length >> 1
-        start += (length - half) * (postings[start + half] < value)
-        length = half
-    return start
+def _first_from(postings: NDArray[np.uint32], starts: Integers, ends: Integers, values: Integers) -> Integers:
+    """Many binary searches abreast and without branches, so that they wait for memory together."""
+    starts, lengths = starts.copy(), ends - starts
+    longest = lengths.max() if len(lengths) and len(postings) else 0
+    while longest:
+        for i in range(len(starts)):
+            half = lengths[i] >> 1
+            starts[i] += (lengths[i] - half) * (postings[min(starts[i] + half, len(postings) - 1)] < values[i])
+            lengths[i] = half
+        longest >>= 1
+    return starts

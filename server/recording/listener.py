@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -10,20 +11,22 @@ from humdinger.server.recording.evidence import STEP_FRAMES, Scores, best_run, c
 from humdinger.server.recording.fingerprint import Rows
 from humdinger.server.recording.hearing import Hearing
 from humdinger.server.recording.stacks import Place, Stack, Stacks
-from humdinger.shared.features.framing import Records
+from humdinger.shared.features.framing import HOP_S, Records
 
 WINDOW_FRAMES = 20 * STEP_FRAMES
 """How far back an alignment is checked; what it scored before that is carried as one sum."""
 
 _GLANCE_FRAMES = 5 * STEP_FRAMES
-_OFF_SPEEDS = 1 + 0.0025 * np.array([n for n in range(-16, 17) if n]).reshape(-1, 4).T
-"""Each step tries one row of these, besides the right speed."""
-_VOTERS, _OFF_SPEED_VOTERS = 260, 110
-_NOMINEES, _OFF_SPEED_NOMINEES = 200, 16
-_NEWCOMERS = 6
-_FOLLOWED, _FOLLOWED_PER_TRACK = 12, 4
-_WORTH_REFINING = 4.0
-_CLEAR, _STILL_CLEAR = 12.0, 5.0
+_OFF_SPEEDS = [1 + 0.0025 * n for first in (-16, -14, -15, -13) for n in range(first, 17, 4) if n]
+"""Taken in turn, coarse before fine, a few at each step; fewer where votes are dear."""
+_OFF_SPEEDS_PER_STEP, _OFF_SPEEDS_PER_STEP_IF_LARGE = 6, 2
+_LARGE_FRAMES = 200 * 3600 / HOP_S
+_VOTERS, _OFF_SPEED_VOTERS = 260, 150
+_NOMINEES, _OFF_SPEED_NOMINEES = 120, 8
+_NEWCOMERS = 4
+_FOLLOWED, _FOLLOWED_PER_TRACK = 10, 4
+_WORTH_REFINING = 3.5
+_CLEAR, _STILL_CLEAR = 8.0, 4.0
 _STEPS_BETWEEN_DOUBTS = 5
 # A track that is only alike scores a little for ever, which must not add up.
 _CARRYING_COST = 0.15
@@ -65,6 +68,7 @@ class Listener:
         self.pinned: Alignment | None = None
         """One that is followed however badly it does."""
         self.steps_taken = 0
+        self._off_speeds = cycle(_OFF_SPEEDS)
 
     def steps(self, peaks: Records) -> Iterator[None]:
         """Take more peaks, and stop after each step that they complete."""
@@ -72,8 +76,7 @@ class Listener:
             self._prune()
             for alignment in self.alignments:
                 self._follow(alignment)
-            if self.steps_taken % _STEPS_BETWEEN_DOUBTS == 0 or not any(map(_is_clear, self.alignments)):
-                self._welcome_newcomers()
+            self._welcome_newcomers(self._speeds_to_try())
             self.alignments.sort(key=lambda one: (-one.deviations, one.track_id, one.position))
             self.steps_taken += 1
             yield
@@ -94,10 +97,10 @@ class Listener:
         kept: list[Alignment] = []
         per_track: Counter[str] = Counter()
         for one in sorted(self.alignments, key=promise, reverse=True):
-            if len(kept) < _FOLLOWED and per_track[one.track_id] < _FOLLOWED_PER_TRACK:
-                if not _among(kept, one.track_id, one.at, one.position, one.speed):
-                    kept.append(one)
-                    per_track[one.track_id] += 1
+            has_room = len(kept) < _FOLLOWED and per_track[one.track_id] < _FOLLOWED_PER_TRACK
+            if has_room and not _among(kept, one.track_id, one.at, one.position, one.speed):
+                kept.append(one)
+                per_track[one.track_id] += 1
         self.alignments = kept
 
     def _follow(self, one: Alignment) -> None:
@@ -115,9 +118,16 @@ class Listener:
         one.recent_deviations = best_run(one.scores, one.speed)[0]
         one.deviations = one.deviations_with(one.scores) if one.carried[0, 0] else one.recent_deviations
 
-    def _welcome_newcomers(self) -> None:
+    def _speeds_to_try(self) -> list[float]:
+        """While one alignment leaves little doubt, only an occasional vote at its speed; else several speeds."""
+        if clear := next(filter(_is_clear, self.alignments), None):
+            return [] if self.steps_taken % _STEPS_BETWEEN_DOUBTS else [clear.speed]
+        count = _OFF_SPEEDS_PER_STEP if self.library.frames < _LARGE_FRAMES else _OFF_SPEEDS_PER_STEP_IF_LARGE
+        return [1.0, *islice(self._off_speeds, count)]
+
+    def _welcome_newcomers(self, speeds: list[float]) -> None:
         now, room = self.hearing.now, len(self.alignments) + _NEWCOMERS
-        for deviations, place, speed in self._nominees():
+        for deviations, place, speed in self._nominees(speeds):
             if not _among(self.alignments, place.track_id, now, place.frame, speed):
                 newcomer = Alignment(place.track_id, place.rows, now, float(place.frame), speed)
                 newcomer.recent_deviations = deviations
@@ -126,16 +136,13 @@ class Listener:
                 if len(self.alignments) == room:
                     break
 
-    def _nominees(self) -> Iterator[tuple[float, Place, float]]:
+    def _nominees(self, speeds: list[float]) -> Iterator[tuple[float, Place, float]]:
         """The most voted places and their speeds, in order of a short check."""
         hearing, now = self.hearing, self.hearing.now
         start = max(now - _GLANCE_FRAMES, 0)
-        rounds = [(1.0, _VOTERS, _NOMINEES)] + [
-            (speed, _OFF_SPEED_VOTERS, _OFF_SPEED_NOMINEES)
-            for speed in _OFF_SPEEDS[self.steps_taken % len(_OFF_SPEEDS)].tolist()
-        ]
         nominees: list[tuple[float, int, float, Stack]] = []
-        for speed, voters, count in rounds:
+        for speed in speeds:
+            voters, count = (_VOTERS, _NOMINEES) if speed == speeds[0] else (_OFF_SPEED_VOTERS, _OFF_SPEED_NOMINEES)
             landmarks = hearing.landmarks(speed, voters)
             for stack in self.library.stacks:
                 frames = stack.nominate(landmarks, count * stack.frames_in_use / self.library.frames)
@@ -154,8 +161,6 @@ def _is_clear(alignment: Alignment) -> bool:
 
 def _among(alignments: list[Alignment], track_id: str, at: int, position: float, speed: float) -> bool:
     return any(
-        one.track_id == track_id
-        and abs(one.position_at(at) - position) < 1.5
-        and abs(one.speed - speed) < 0.002
+        one.track_id == track_id and abs(one.position_at(at) - position) < 1.5 and abs(one.speed - speed) < 0.002
         for one in alignments
     )

@@ -21,6 +21,7 @@ _HEARD_THIS_STEP = 2.0
 _CLEARLY_BETTER = 3.0
 _AS_GOOD = 0.8
 _QUIET_EDGE_S = 12.0  # How much of a track's fade in or out may pass unrecognised.
+_FADE_SHARE = 0.03
 _OPENING_S = 30.0
 _GRACE_S = 3.0
 
@@ -116,9 +117,7 @@ class PlayFollower:
             return None
         best = max(claims, key=lambda claim: claim.deviations)
         play, followed, track_id = self._play, self._listener.pinned, best.alignment.track_id
-        expected_s = (
-            _position_s(followed, play.end_s) if play and followed and play.track_id == track_id else 0
-        )
+        expected_s = _position_s(followed, play.end_s) if play and followed and play.track_id == track_id else 0
         repeats = [
             claim
             for claim in claims
@@ -147,11 +146,7 @@ class PlayFollower:
     def _realign(self, play: Play, claim: _Claim, now_s: float) -> None:
         """The same play goes on elsewhere: after a pause or a skip, or it was taken for one of its repeats."""
         followed, position_s = self._listener.pinned, _position_s(claim.alignment, play.start_s)
-        if (
-            followed
-            and claim.start_s <= play.end_s
-            and -_GRACE_S < position_s < min(play.position_s, _OPENING_S)
-        ):
+        if followed and claim.start_s <= play.end_s and -_GRACE_S < position_s < min(play.position_s, _OPENING_S):
             play = replace(play, position_s=max(position_s, 0.0))
         self._listener.pinned = claim.alignment
         self._settled_s = claim.start_s
@@ -166,19 +161,15 @@ class PlayFollower:
     def _end_if_over(self, now_s: float) -> None:
         play, followed = self._play, self._listener.pinned
         if play and followed:
-            ran_out = _runs_out_s(followed) - play.end_s <= _QUIET_EDGE_S
-            if now_s > (
-                max(_runs_out_s(followed), play.end_s) + _GRACE_S if ran_out else play.end_s + LONGEST_PAUSE_S
-            ):
+            ran_out_s = _ran_out_s(play, followed)
+            if now_s > (play.end_s + LONGEST_PAUSE_S if ran_out_s is None else ran_out_s + _GRACE_S):
                 self._end(now_s)
 
     def _end(self, latest_s: float = 0.0) -> None:
         """A play that was heard until its fade is taken to have run out, but not after `latest_s`."""
         play, followed = self._play, self._listener.pinned
         if play and followed:
-            end_s = play.end_s
-            if _runs_out_s(followed) - end_s <= _QUIET_EDGE_S:
-                end_s = max(end_s, min(_runs_out_s(followed), latest_s))
+            end_s = max(play.end_s, min(_ran_out_s(play, followed) or 0.0, latest_s))
             self._report(replace(play, end_s=end_s, ended=True))
             self._settled_s = end_s
         self._play = self._listener.pinned = None
@@ -192,8 +183,13 @@ def _position_s(alignment: Alignment, time_s: float) -> float:
     return alignment.position_at(time_s / HOP_S) * HOP_S
 
 
-def _runs_out_s(alignment: Alignment) -> float:
-    return (alignment.at + (length_frames(alignment.rows) - alignment.position) / alignment.speed) * HOP_S
+def _ran_out_s(play: Play, followed: Alignment) -> float | None:
+    """When the track ends, if it was heard until its fade; None if it stopped short, and may be resumed."""
+    length_s = length_frames(followed.rows) * HOP_S
+    left_s = length_s - _position_s(followed, play.end_s)
+    if left_s > min(_QUIET_EDGE_S, _GRACE_S + _FADE_SHARE * length_s):
+        return None
+    return play.end_s + max(left_s, 0.0) / followed.speed
 
 
 def _opening(alignment: Alignment, first_heard_s: float, earliest_s: float) -> tuple[float, float]:

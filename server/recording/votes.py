@@ -9,11 +9,11 @@ from humdinger.server.compiled import kernel
 from humdinger.server.recording.fingerprint import ROW_FRAMES
 from humdinger.server.recording.landmarks import Integers, Table, postings_of
 
-_CHUNK_BITS = 16
+_CHUNK_BITS = 15
 _CHUNK_FRAMES = 1 << _CHUNK_BITS
 # A key that is this much commoner than most says little, and would cost the most.
-_COMMON_SHARE = 1 / 30_000
-_NEVER_COMMON = 256
+_COMMON_SHARE = 1 / 200_000
+_NEVER_COMMON = 96
 
 
 @kernel
@@ -22,8 +22,8 @@ def most_voted(
 ) -> Integers:
     """Up to `count` frames of the segment that may be sounding now, given rows of key, age and weight.
 
-    `bounds` are the tracks' first rows; only tracks `in_use` can be chosen.
-    Votes are first dealt into chunks of the segment, so that the tally stays in the cache however large that is.
+    `bounds` are the tracks' first rows; only tracks `in_use` can be chosen. Votes are first dealt into chunks
+    of the segment, so that the tally stays in the cache however large that is.
     """
     votes, ends = _dealt_votes(table, landmarks)
     tally = np.zeros(_CHUNK_FRAMES + 2, np.uint16)
@@ -57,25 +57,22 @@ def most_voted(
 @kernel
 def _dealt_votes(table: Table, landmarks: NDArray[np.int32]) -> tuple[NDArray[np.uint32], Integers]:
     """All votes as `frame in its chunk << 8 | weight`, by chunk, and where each chunk ends."""
-    frame_mask = (1 << table.frame_bits) - 1
-    common = _NEVER_COMMON + len(table.postings) * _COMMON_SHARE
-    ranges = np.empty((len(landmarks), 2), np.int64)
-    for i in range(len(landmarks)):
-        start, end = postings_of(table, landmarks[i, 0])
-        ranges[i] = start, end if end - start < common else start
+    postings, frame_mask = table.postings, (1 << table.frame_bits) - 1
+    starts, ends = postings_of(table, landmarks[:, 0])
+    telling = np.flatnonzero((starts < ends) & (ends - starts < _NEVER_COMMON + len(postings) * _COMMON_SHARE))
 
     sizes = np.zeros((frame_mask >> _CHUNK_BITS) + 2, np.int64)
-    for i in range(len(landmarks)):
+    for i in telling:
         age = landmarks[i, 1]
-        for posting in table.postings[ranges[i, 0] : ranges[i, 1]]:
-            sizes[((posting & frame_mask) + age) >> _CHUNK_BITS] += 1
+        for posting in range(starts[i], ends[i]):
+            sizes[((postings[posting] & frame_mask) + age) >> _CHUNK_BITS] += 1
 
     cursors = np.cumsum(sizes) - sizes
     votes = np.empty(sizes.sum(), np.uint32)
-    for i in range(len(landmarks)):
+    for i in telling:
         age, weight = landmarks[i, 1], landmarks[i, 2]
-        for posting in table.postings[ranges[i, 0] : ranges[i, 1]]:
-            frame = (posting & frame_mask) + age
+        for posting in range(starts[i], ends[i]):
+            frame = (postings[posting] & frame_mask) + age
             votes[cursors[frame >> _CHUNK_BITS]] = (frame % _CHUNK_FRAMES) << 8 | weight
             cursors[frame >> _CHUNK_BITS] += 1
     return votes, cursors

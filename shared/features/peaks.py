@@ -1,7 +1,8 @@
 """Spectral peaks: the points in time and frequency that survive a loudspeaker, a room and a microphone.
 
-A peak is a local maximum of contrast, not of level. Each bin is measured against the bins around it, which takes
-out loudness and the colour of the room, and partly against its own past, which favours onsets over echoes and hum.
+A peak is a local maximum of contrast, not of level. Each bin is measured against the bins around it, which
+takes out loudness and the colour of the room, and partly against its own past, which favours onsets over
+echoes and hum.
 """
 
 import numpy as np
