@@ -1,9 +1,18 @@
-"""From deviations to a probability."""
+"""From standard deviations to a probability. `tests.benchmarks.room_scale` fits the weights."""
 
-import math
+from humdinger.shared.features.framing import HOP_S
+
+WEIGHTS = (10.587, 2.23, 0.037, 0.3)
+"""The steepness; what luck scores in one step against an hour of music; its powers of the hours and of the steps."""
+
+_FEWEST_STEPS, _MOST_STEPS = 4, 20
 
 
-def confidence(deviations: float, library_frames: int, steps: int) -> float:
-    """The probability that an alignment with this evidence is more than luck."""
-    luck = math.sqrt(2 * math.log(max(library_frames, 20_000) * min(steps + 1, 1000)))
-    return 1 / (1 + math.exp(min(-3.0 * (deviations - luck - 1.0), 50)))
+def confidence(deviations: float, library_frames: int, steps: int, weights: tuple[float, ...] = WEIGHTS) -> float:
+    """The probability that the best alignment after so many steps is right, if the track is there half of the time."""
+    steepness, luck, hours_power, steps_power = weights
+    # Past the listener's window, chance gets no longer runs, only more of them, as in a larger library.
+    hours = max(library_frames * HOP_S / 3600, 1) * max(steps / _MOST_STEPS, 1)
+    luck *= hours**hours_power * min(max(steps + 1, _FEWEST_STEPS), _MOST_STEPS) ** steps_power
+    odds: float = (deviations / luck) ** steepness
+    return odds / (1 + odds)

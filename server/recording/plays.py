@@ -14,8 +14,8 @@ LONGEST_PAUSE_S = 600.0
 """A play that has not been heard for this long has ended."""
 
 _REPORT_EVERY_S = 5.0
-_STEPS_TO_ALLOW_FOR = 1000
-_SURE = 0.98
+_FRESH_STARTS = 300  # An hour of listening gives luck as many chances as a library this many times the size.
+_SURE = 0.99
 _STILL_HEARD = 4.5
 _HEARD_THIS_STEP = 2.0
 _CLEARLY_BETTER = 3.0
@@ -112,7 +112,7 @@ class PlayFollower:
     def _strongest_claim(self) -> _Claim | None:
         """The best that is sure. Of a track's repeats, the one nearest to where the track should be."""
         claims = [self._claim(alignment) for alignment in self._listener.alignments]
-        claims = [claim for claim in claims if self._confidence(claim.deviations) >= _SURE]
+        claims = [claim for claim in claims if self._confidence(claim) >= _SURE]
         if not claims:
             return None
         best = max(claims, key=lambda claim: claim.deviations)
@@ -131,13 +131,13 @@ class PlayFollower:
         run, first = best_run(scores, alignment.speed)
         return _Claim(alignment, run, len(scores) - first)
 
-    def _confidence(self, run: float) -> float:
-        return confidence(run, self._listener.library.frames, _STEPS_TO_ALLOW_FOR)
+    def _confidence(self, claim: _Claim) -> float:
+        return confidence(claim.deviations, self._listener.library.frames * _FRESH_STARTS, claim.steps)
 
     def _begin(self, claim: _Claim, now_s: float) -> None:
         self._plays_begun += 1
         start_s, position_s = _opening(claim.alignment, claim.start_s, self._settled_s)
-        sureness = self._confidence(claim.deviations)
+        sureness = self._confidence(claim)
         play = Play(self._plays_begun, claim.alignment.track_id, start_s, now_s, position_s, sureness, False)
         self._listener.pinned = claim.alignment
         self._settled_s = claim.start_s
@@ -153,7 +153,7 @@ class PlayFollower:
         self._go_on(play, claim.alignment, now_s)
 
     def _go_on(self, play: Play, followed: Alignment, now_s: float) -> None:
-        sureness = max(play.confidence, self._confidence(followed.deviations))
+        sureness = max(play.confidence, self._confidence(self._claim(followed)))
         self._play = replace(play, end_s=now_s, confidence=sureness)
         if now_s - self._reported_s >= _REPORT_EVERY_S:
             self._report(self._play)

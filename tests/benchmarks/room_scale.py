@@ -9,10 +9,9 @@ import tracemalloc
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
 
 from humdinger.server.recording import SEARCH
-from humdinger.server.recording.confidence import confidence
+from humdinger.server.recording.confidence import WEIGHTS, confidence
 from humdinger.server.recording.fingerprint import fingerprint
 from humdinger.server.segment import Segment
 from humdinger.shared.decoding import decode_whole
@@ -58,25 +57,22 @@ def trials(shelves, queries):
     return np.array(rows)
 
 
-def shipped(rows):
-    return np.array([confidence(row[2], int(row[3]), int(row[1] * STEPS_PER_S)) for row in rows])
+def confidences(rows, weights=WEIGHTS):
+    return np.array([confidence(z, frames, int(s * STEPS_PER_S), weights) for s, z, frames in rows[:, 1:4].tolist()])
+
+
+def loss(weights, rows):
+    # Some tracks share passages, so a few confident answers are "wrong" whatever the weights.
+    chance = 0.995 * confidences(rows, weights.tolist()) + 1e-6
+    return -np.log(np.where(rows[:, 4], chance, 1 - chance)).sum()
 
 
 def fit(rows):
-    """Slope, luck, and luck per doubling of the library (from an hour) and of the steps, as `confidence` has them."""
-
-    def loss(weights):
-        slope, luck, per_library, per_steps = weights
-        bar = luck + per_library * np.log2(rows[:, 3] * HOP_S / 3600) + per_steps * np.log2(rows[:, 1] * STEPS_PER_S)
-        # Some tracks share passages, so a few confident answers are "wrong" whatever the weights.
-        chance = 0.995 * expit(slope * (rows[:, 2] - bar)) + 1e-6
-        return -np.log(np.where(rows[:, 4], chance, 1 - chance)).sum()
-
-    return minimize(loss, [3, 3.5, 0.1, 0.5], method="Nelder-Mead").x
+    return minimize(loss, WEIGHTS, (rows,), method="Nelder-Mead", tol=1e-3).x
 
 
 def report(name, rows):
-    sure, right, present = shipped(rows), rows[:, 4] > 0, rows[:, 5] > 0
+    sure, right, present = confidences(rows), rows[:, 4] > 0, rows[:, 5] > 0
     found = [np.mean((right & (sure >= tools.MATCH))[present & (rows[:, 1] == s)]) for s in tools.SECONDS]
     wrong = tools.percents(~right & (sure >= tools.MATCH))
     print(f"{name}: right {tools.percents([found])}, wrong {wrong} %; said / true (answers):", end="")
