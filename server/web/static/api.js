@@ -19,7 +19,10 @@ export function refusal(reply) {
 }
 
 export const lost = () =>
-  refusal({ code: "lost", message: "The server does not answer. Check that it runs, and that you are on its network." });
+  refusal({
+    code: "lost",
+    message: "The server does not answer. Check that it runs, and that you are on its network.",
+  });
 
 export async function request(url, options = {}) {
   let response, reply;
@@ -48,6 +51,9 @@ export function latestOnly(send) {
   return (...values) =>
     new Promise((resolve, reject) => {
       const mine = (latest = send(...values));
-      mine.then((reply) => mine === latest && resolve(reply), (error) => mine === latest && reject(error));
+      mine.then(
+        (reply) => mine === latest && resolve(reply),
+        (error) => mine === latest && reject(error),
+      );
     });
 }

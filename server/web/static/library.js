@@ -15,7 +15,14 @@ export async function enter() {
   const words = $("words").value.trim();
   const { results, tracks_indexed } = await find(words);
   const rows = results.map((track) =>
-    row(track, byline(track, track.album), () => play([track]), hum.take ? teachButton("round", track) : "", moreLike("round", track)));
+    row(
+      track,
+      byline(track, track.album),
+      () => play([track]),
+      hum.take ? teachButton("round", track) : "",
+      moreLike("round", track),
+    ),
+  );
   $("found").replaceChildren(...rows);
   write($("found-count"), summary(words, results.length, tracks_indexed));
   $("name-tune").hidden = !(words && hum.take && !results.length);
@@ -34,7 +41,13 @@ function summary(words, found, indexed) {
 async function showLessons() {
   const { lessons } = await ask("get_lessons");
   const rows = lessons.map(({ track, takes }) =>
-    row(track, byline(track, counted(takes, "hum")), () => play([track]), action("round", "close", "Forget", track, () => forget(track))));
+    row(
+      track,
+      byline(track, counted(takes, "hum")),
+      () => play([track]),
+      action("round", "close", "Forget", track, () => forget(track)),
+    ),
+  );
   $("lessons").replaceChildren(...rows);
   $("taught").hidden = !lessons.length || Boolean($("words").value.trim());
 }

@@ -14,10 +14,13 @@ const LARGEST_BYTES = 100e6;
 const MUTED_DB = -120;
 const MUTED_AFTER_S = 3;
 const view = $("listen-view");
-const melodyOf = latestOnly((track) => (hum.take && track ? post("api/melody", { track: track.id, take: hum.take }) : Promise.resolve({ notes: [] })));
+const melodyOf = latestOnly((track) =>
+  hum.take && track ? post("api/melody", { track: track.id, take: hum.take }) : Promise.resolve({ notes: [] }),
+);
 let query = null; // The AbortController of the one under way.
 let pitch = [];
 let loudestDb;
+let chosen;
 
 export const leave = () => view.dataset.state === "listening" && query.abort();
 
@@ -38,7 +41,7 @@ function setState(state) {
 async function run(state, work) {
   query?.abort();
   const mine = (query = new AbortController());
-  [pitch, loudestDb] = [[], -Infinity];
+  [pitch, loudestDb, chosen] = [[], -Infinity, null];
   player.close();
   holdHum(null);
   ranking.clear();
@@ -51,7 +54,8 @@ async function run(state, work) {
   } catch (error) {
     if (!(error instanceof Refusal) && error.name !== "AbortError") throw error;
     const saidElsewhere = error.code === "lost" || error.code === "unpaired" || session.status?.tracks_total === 0;
-    if (query === mine && error instanceof Refusal && !saidElsewhere) notice($("listen-problem"), error.title ?? "That did not work", error.message);
+    if (query === mine && error instanceof Refusal && !saidElsewhere)
+      notice($("listen-problem"), error.title ?? "That did not work", error.message);
   } finally {
     if (query === mine) {
       query = null;
@@ -69,7 +73,8 @@ const listen = () =>
 const read = (file) =>
   run("reading", async ({ signal }, onRanking) => {
     say("Reading", file.name, "One moment.");
-    if (file.size > LARGEST_BYTES) throw new Refusal({ message: "That file is over 100 MB; a short excerpt is enough." });
+    if (file.size > LARGEST_BYTES)
+      throw new Refusal({ message: "That file is over 100 MB; a short excerpt is enough." });
     onRanking(await request(`api/query?top=${TOP}`, { method: "POST", body: file, signal }));
   });
 
@@ -92,8 +97,8 @@ function showRanking(reply) {
   draw(pitch, { live: !reply.final });
   ranking.show(reply, choose);
   if (reply.final && leader) {
-    ranking.choose(leader);
-    compare(leader);
+    ranking.choose(chosen ?? leader);
+    compare(chosen ?? leader);
   }
 }
 
@@ -109,7 +114,8 @@ function finalWords({ verdict, mode, results: [leader], tracks_indexed }) {
   if (loudestDb < MUTED_DB) return ["No match", "Not a sound", "Check that the microphone is not muted."];
   if (!leader) return ["No match", "No tune was heard", "Come closer, and hum for a few seconds."];
   if (verdict === "match") return [mode === "hum" ? "That tune is" : "That is", leader.title, leader.artist ?? ""];
-  if (verdict === "unsure" && mode === "similar") return ["No match", "Not in your library", "These sound most like it."];
+  if (verdict === "unsure" && mode === "similar")
+    return ["No match", "Not in your library", "These sound most like it."];
   if (verdict === "unsure") return ["Not sure, but it may be", leader.title, "Play it to check."];
   if (mode === "hum") return ["No match", "No tune fits well", "Try the chorus, on “da da da”."];
   return ["No match", "Not in your library", "Or too faint; try closer to the music."];
@@ -117,6 +123,7 @@ function finalWords({ verdict, mode, results: [leader], tracks_indexed }) {
 
 function choose(result) {
   query?.abort(); // Or the microphone would hear the track.
+  chosen = result;
   ranking.choose(result);
   compare(result);
   if (result.path) player.play([result], 0, result.position_s);

@@ -54,9 +54,11 @@ async function start() {
 async function pair() {
   try {
     await post("session", { code: form.code.value, name: form.device.value });
-    begin(await request("session").catch(() => {
-      throw new Refusal({ message: "The browser did not keep the pairing. Allow cookies here, and use a new code." });
-    }));
+    begin(
+      await request("session").catch(() => {
+        throw new Refusal({ message: "The browser did not keep the pairing. Allow cookies here, and use a new code." });
+      }),
+    );
   } catch (error) {
     show("pair");
     notice($("pair-problem"), "Not paired", error.message);
@@ -73,7 +75,14 @@ function begin({ client }) {
 function deviceName() {
   const known = (names) => Object.entries(names).find(([mark]) => navigator.userAgent.includes(mark))?.[1];
   const browser = known({ Firefox: "Firefox", Edg: "Edge", Chrom: "Chrome", CriOS: "Chrome", Safari: "Safari" });
-  const system = known({ iPhone: "iPhone", iPad: "iPad", Android: "Android", Mac: "Mac", Windows: "Windows", Linux: "Linux" });
+  const system = known({
+    iPhone: "iPhone",
+    iPad: "iPad",
+    Android: "Android",
+    Mac: "Mac",
+    Windows: "Windows",
+    Linux: "Linux",
+  });
   return [browser ?? "A browser", system].filter(Boolean).join(" on ");
 }
 

@@ -18,8 +18,13 @@ export async function enter(seed = "") {
     return write($("playlist-about"), error.message);
   }
   const minutes = Math.max(1, Math.round(tracks.reduce((sum, track) => sum + track.duration_s, 0) / 60));
-  write($("playlist-about"), `${counted(tracks.length, "track")}, ${counted(minutes, "minute")}, starting from ${tracks[0].title}.`);
-  const rows = tracks.map((track, place) => row(track, byline(track, clock(track.duration_s)), () => play(tracks, place), moreLike("round", track)));
+  write(
+    $("playlist-about"),
+    `${counted(tracks.length, "track")}, ${counted(minutes, "minute")}, starting from ${tracks[0].title}.`,
+  );
+  const rows = tracks.map((track, place) =>
+    row(track, byline(track, clock(track.duration_s)), () => play(tracks, place), moreLike("round", track)),
+  );
   $("playlist").replaceChildren(...rows);
   $("playlist-tools").hidden = false;
   link();
@@ -28,7 +33,10 @@ export async function enter(seed = "") {
 function link() {
   const parameters = new URLSearchParams(new FormData($("prefix")));
   parameters.set("tracks", tracks.map((track) => track.id).join());
-  Object.assign($("download"), { href: `api/playlist.m3u8?${parameters}`, download: `More like ${tracks[0].title}.m3u8` });
+  Object.assign($("download"), {
+    href: `api/playlist.m3u8?${parameters}`,
+    download: `More like ${tracks[0].title}.m3u8`,
+  });
 }
 
 $("prefix").oninput = link;

@@ -12,21 +12,28 @@ const LEAP_SEMITONES = 2.5; // The line is lifted here, and not drawn through no
 /** `pitch` has a MIDI note or null for each frame; `notes` are [start_s, end_s, midi]. */
 export function draw(pitch, { live = false, notes = [] } = {}) {
   const heard = pitch.flatMap((midi, frame) => (joins(pitch, frame) || joins(pitch, frame + 1) ? [[frame, midi]] : []));
-  const fromS = live ? Math.max(0, pitch.length * FRAME_S - LIVE_S) : (notes[0]?.[0] ?? (heard[0]?.[0] ?? 0) * FRAME_S) - 0.1;
+  const fromS = live
+    ? Math.max(0, pitch.length * FRAME_S - LIVE_S)
+    : (notes[0]?.[0] ?? (heard[0]?.[0] ?? 0) * FRAME_S) - 0.1;
   const spanS = live ? LIVE_S : Math.min(LONGEST_S, Math.max(2, (heard.at(-1)?.[0] ?? 0) * FRAME_S - fromS + 0.2));
   const points = heard.filter(([frame]) => frame * FRAME_S >= fromS && frame * FRAME_S <= fromS + spanS);
   const [low, high] = range(points.map(([, midi]) => midi));
   const x = (seconds) => Math.round(MARGIN + ((seconds - fromS) / spanS) * (WIDTH - 2 * MARGIN));
   const y = (midi) => Math.round((HEIGHT * (high - midi)) / (high - low));
 
-  const line = points.map(([frame, midi], i) => `${i && joins(pitch, frame) ? "L" : "M"}${x(frame * FRAME_S)} ${y(midi)}`);
+  const line = points.map(
+    ([frame, midi], i) => `${i && joins(pitch, frame) ? "L" : "M"}${x(frame * FRAME_S)} ${y(midi)}`,
+  );
   const inset = 4500 / ($("plot").clientWidth || WIDTH); // Round caps reach past a bar's ends.
-  const bars = notes.map(([startS, endS, midi]) => `M${x(startS) + inset} ${y(midi)}H${Math.max(x(startS) + inset, x(endS) - inset)}`);
+  const bars = notes.map(
+    ([startS, endS, midi]) => `M${x(startS) + inset} ${y(midi)}H${Math.max(x(startS) + inset, x(endS) - inset)}`,
+  );
   $("plot-hum").setAttribute("d", line.join(""));
   $("plot-melody").setAttribute("d", bars.join(""));
 }
 
-const joins = (pitch, frame) => pitch[frame] && pitch[frame - 1] && Math.abs(pitch[frame] - pitch[frame - 1]) < LEAP_SEMITONES;
+const joins = (pitch, frame) =>
+  pitch[frame] && pitch[frame - 1] && Math.abs(pitch[frame] - pitch[frame - 1]) < LEAP_SEMITONES;
 
 /** Wide enough for all but stray frames, in whole steps so that it seldom moves. */
 function range(midis) {

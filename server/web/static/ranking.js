@@ -55,7 +55,8 @@ function arrange(results) {
   }
   results.forEach((result, place) => {
     if (!rows.has(result.id)) rows.set(result.id, newRow(result));
-    if (list.children[place] !== rows.get(result.id)) list.insertBefore(rows.get(result.id), list.children[place] ?? null);
+    if (list.children[place] !== rows.get(result.id))
+      list.insertBefore(rows.get(result.id), list.children[place] ?? null);
   });
   if (list.contains(focused)) focused.focus({ preventScroll: true }); // Moving a node takes its focus away.
   if (stillness.matches) return;

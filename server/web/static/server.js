@@ -19,15 +19,34 @@ function fill(list, items, draw) {
 const line = (name, detail, tone, ...controls) =>
   element("li", {}, element("span", {}, name, element("small", { className: tone }, detail)), ...controls);
 
-function showIndex({ name, version, tracks_indexed: indexed, tracks_total: total, time_left_s, folders, files_failed, failures }) {
+function showIndex({
+  name,
+  version,
+  tracks_indexed: indexed,
+  tracks_total: total,
+  time_left_s,
+  folders,
+  files_failed,
+  failures,
+}) {
   write($("server-about"), `${name} · Humdinger ${version}`);
   const left = time_left_s ? `, about ${clock(time_left_s)} left` : "";
-  write($("indexed"), indexed < total ? `${indexed.toLocaleString()} of ${counted(total, "track")} indexed${left}` : `${counted(total, "track")} indexed`);
+  write(
+    $("indexed"),
+    indexed < total
+      ? `${indexed.toLocaleString()} of ${counted(total, "track")} indexed${left}`
+      : `${counted(total, "track")} indexed`,
+  );
   Object.assign($("progress"), { max: total || 1, value: indexed, hidden: indexed >= total });
   fill($("folders"), folders, ({ path, tracks, tracks_offline: offline }) =>
     offline
-      ? line(path, `${offline.toLocaleString()} of ${counted(tracks, "track")} offline. Check the disk or the share; they can be found, but not played.`, "warning")
-      : line(path, counted(tracks, "track"), "quiet"));
+      ? line(
+          path,
+          `${offline.toLocaleString()} of ${counted(tracks, "track")} offline; check the disk or share.`,
+          "warning",
+        )
+      : line(path, counted(tracks, "track"), "quiet"),
+  );
   $("failed").hidden = !files_failed;
   write($("failed").firstChild, `${counted(files_failed, "file")} could not be read`);
   fill($("failures"), failures, ({ path, reason }) => line(path, `It ${reason}.`, "quiet"));
@@ -38,13 +57,20 @@ async function showClients() {
   fill($("clients"), clients, (client) => {
     const button = element("button", { className: "pill", onclick: () => revoke(client) }, "Revoke");
     button.setAttribute("aria-label", `Revoke ${client.name}`);
-    return line(client.name, `${client.id === session.client ? "This browser · paired" : "Paired"} ${moment(client.paired_at)}`, "quiet", button);
+    return line(
+      client.name,
+      `${client.id === session.client ? "This browser · paired" : "Paired"} ${moment(client.paired_at)}`,
+      "quiet",
+      button,
+    );
   });
 }
 
 async function revoke({ id, name }) {
-  if (!confirm(`Revoke ${id === session.client ? "this browser" : name}? It will need a new code to come back.`)) return;
+  if (!confirm(`Revoke ${id === session.client ? "this browser" : name}? It will need a new code to come back.`))
+    return;
   await ask("revoke", { client: id });
+  $("invitation").hidden = true; // Revoking cancels every code.
   toast(`Revoked ${name}.`);
   $("invite").focus();
   await showClients();
@@ -57,7 +83,9 @@ $("invite").onclick = async () => {
   $("qr").setAttribute("viewBox", `${-QUIET_ZONE} ${-QUIET_ZONE} ${side} ${side}`);
   $("qr").firstChild.setAttribute("d", squares.join(""));
   write($("code"), code);
-  const advice = `Scan this with a phone, or run \`humdinger pair ${code}\` on a computer. It pairs one device, within ${valid_s / 60} minutes.`;
+  const advice =
+    `Scan this with a phone, or run \`humdinger pair ${code}\` on a computer. ` +
+    `It pairs one device, within ${valid_s / 60} minutes.`;
   $("code-advice").replaceChildren(...prose(advice));
   $("invitation").hidden = false;
   $("invitation").focus();

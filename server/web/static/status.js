@@ -32,14 +32,20 @@ export async function refresh() {
 }
 
 function condition({ tracks_indexed: indexed, tracks_total: total, problem }) {
-  if (!total) return ["The library is empty", problem ?? "Give the server some music: run `humdinger serve FOLDER` there."];
+  if (!total)
+    return ["The library is empty", problem ?? "Give the server some music: run `humdinger serve FOLDER` there."];
   if (problem) return ["The library needs attention", problem];
-  if (indexed < total) return ["Still indexing", `${indexed.toLocaleString()} of ${counted(total, "track")} can be found so far.`];
+  if (indexed < total)
+    return ["Still indexing", `${indexed.toLocaleString()} of ${counted(total, "track")} can be found so far.`];
   return [];
 }
 
 connection.addEventListener("lost", () => {
-  notice($("condition"), "No connection to the server", "Check that it runs, and that you are on its network. This page keeps trying.");
+  notice(
+    $("condition"),
+    "No connection to the server",
+    "Check that it runs, and that you are on its network. This page keeps trying.",
+  );
   clearTimeout(timer);
   timer = setTimeout(refresh, BUSY_MS);
 });

@@ -12,7 +12,9 @@ export function holdHum(take) {
 
 /** `target` is {track} or {title}. */
 export async function teach(target) {
-  const { lessons: [lesson] } = await post("api/teach", { ...target, take: hum.take });
+  const {
+    lessons: [lesson],
+  } = await post("api/teach", { ...target, take: hum.take });
   hum.taught.add(lesson.track.id);
   toast(`Learnt your hum of ${lesson.track.title}.`);
 }

@@ -6,9 +6,19 @@ import { element, icon } from "./dom.js";
 /** The cover art, over a colour of the track's own for when there is none. */
 export function cover(track) {
   const tile = element("span", { className: "cover" }, icon("hum"));
-  tile.style.setProperty("--hue", [...track.id].reduce((hash, letter) => (31 * hash + letter.charCodeAt()) % 360, 0));
+  tile.style.setProperty(
+    "--hue",
+    [...track.id].reduce((hash, letter) => (31 * hash + letter.charCodeAt()) % 360, 0),
+  );
   if (track.path && !track.offline) {
-    tile.append(element("img", { alt: "", loading: "lazy", src: trackUrl(track, "cover"), onerror: ({ target }) => target.remove() }));
+    tile.append(
+      element("img", {
+        alt: "",
+        loading: "lazy",
+        src: trackUrl(track, "cover"),
+        onerror: ({ target }) => target.remove(),
+      }),
+    );
   }
   return tile;
 }
@@ -18,7 +28,12 @@ export const byline = (track, ...details) =>
 
 /** A list item whose main button does `onclick`, followed by its actions. */
 export function row(track, line, onclick, ...actions) {
-  const names = element("span", { className: "names" }, element("b", { dir: "auto" }, track.title), element("span", {}, line));
+  const names = element(
+    "span",
+    { className: "names" },
+    element("b", { dir: "auto" }, track.title),
+    element("span", {}, line),
+  );
   const button = element("button", { className: "track", onclick }, cover(track), names);
   button.dataset.track = track.id;
   return element("li", {}, button, element("span", { className: "actions" }, ...actions));
@@ -26,7 +41,12 @@ export function row(track, line, onclick, ...actions) {
 
 /** A `pill` shows its label, and a `round` only its symbol. */
 export function action(shape, symbol, label, track, onclick) {
-  const button = element("button", { className: shape, title: label, onclick }, icon(symbol), element("span", {}, label));
+  const button = element(
+    "button",
+    { className: shape, title: label, onclick },
+    icon(symbol),
+    element("span", {}, label),
+  );
   button.setAttribute("aria-label", `${label}: ${track.title}`);
   return button;
 }

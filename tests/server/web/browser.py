@@ -39,6 +39,7 @@ class Browser:
 
     def will_hear(self, sound, rate_hz):
         """Each time a page opens the microphone, it hears this once, and then silence."""
+        sound = np.pad(sound, (0, rate_hz))  # Chromium repeats a file's last 10 ms for ever.
         with wave.open(str(self._microphone), "wb") as file:
             file.setparams((1, 2, rate_hz, 0, "NONE", ""))
             file.writeframes((32767 * np.clip(sound, -1, 1)).astype("<i2").tobytes())

@@ -72,6 +72,17 @@ def test_every_view_is_accessible(browser, own_server, music):
             assert not accessibility_findings(page), state
 
 
+def test_a_browser_that_gets_no_socket_is_still_heard(browser, http):
+    browser.will_hear(synthesis.hum(TUNE["Oh! Susanna"], 2), synthesis.RATE_HZ)
+    with browser.visitor() as page:
+        page.add_init_script("WebSocket = class extends WebSocket { constructor(url) { super(`${url}-not`); } }")
+        page.goto(http.pairing_link())
+        page.get_by_role("button", name="Listen").click()
+        expect(page.locator("#ranking .track").first).to_contain_text("Oh! Susanna")
+        page.get_by_role("button", name="Stop").click()
+        expect(page.get_by_role("button", name="That's the one").first).to_be_visible()
+
+
 def test_an_insecure_origin_says_so_and_takes_a_dropped_recording(browser, http, hums):
     with browser.visitor() as page:
         page.goto(http.pairing_link().replace("127.0.0.1", INSECURE_HOST))
