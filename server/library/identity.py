@@ -44,7 +44,7 @@ def identify(path: Path, sheets: Sequence[Path], heartbeat: Callable[[], None]) 
             if number % 256 == 0:
                 heartbeat()
         tags = {name.lower(): text for name, text in (container.metadata | stream.metadata).items()}
-    tags = trailers.ape_tags | tags | _tags(path)
+    tags |= _tags(path) | trailers.ape_tags
     title, artist, album = (_tidy(tags.get(name)) for name in ("title", "artist", "album"))
     divided = cue.tracks_of(path, sheets, tags.get("cuesheet", ""))
     starts_s = [track.start_s for track in divided]

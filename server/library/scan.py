@@ -1,6 +1,7 @@
 """Walking a music folder."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -52,10 +53,9 @@ class Scan:
     def __init__(self, folder: Path, exclude: Sequence[str] = ()) -> None:
         self.files: dict[str, Found] = {}
         self._folder = folder
-        self._patterns = [
-            pattern.replace(os.sep, "/").lower().removeprefix(folder.as_posix().lower() + "/").rstrip("/")
-            for pattern in exclude
-        ]
+        inside = folder.as_posix().lower() + "/"
+        patterns = (pattern.replace(os.sep, "/").lower() for pattern in exclude)
+        self._patterns = [re.sub(f"^{re.escape(inside)}", "/", pattern).rstrip("/") for pattern in patterns]
         self._unreachable: set[str] = set()
         self._mounts = {""}
         self._visited: set[tuple[int, int]] = set()
@@ -113,15 +113,13 @@ class Scan:
             )
 
     def _is_excluded(self, path: str) -> bool:
-        """A pattern with a slash is for the path from the music folder, and any other for the name alone."""
-        return any(
-            _fits(path.lower(), pattern.lstrip("/")) if "/" in pattern else _fits(path.lower().split("/")[-1], pattern)
-            for pattern in self._patterns
-        )
+        return any(_fits(path.lower(), pattern) for pattern in self._patterns)
 
 
-def _fits(text: str, pattern: str) -> bool:
-    return text == pattern or fnmatchcase(text, pattern)  # "Hits [Live]" is more likely a name than a pattern.
+def _fits(path: str, pattern: str) -> bool:
+    """A pattern with a slash is for the path from the music folder, and any other for the name alone."""
+    texts = (path, f"/{path}") if "/" in pattern else (path.rpartition("/")[2],)
+    return any(text == pattern or fnmatchcase(text, pattern) for text in texts)  # "Hits [Live]" may be just a name.
 
 
 def _is_housekeeping(name: str) -> bool:

@@ -26,7 +26,7 @@ from humdinger.server.library.catalogue import Catalogue, Reading
 from humdinger.server.library.scan import stamp_of
 from humdinger.server.search import Search, Shelf
 from humdinger.server.searches import SEARCHES
-from humdinger.server.segment import Arrays, Segment
+from humdinger.server.segment import Segment
 from humdinger.shared.errors import LibraryError
 
 _MERGE_FAN = 6  # This many segments of about one size become one.
@@ -51,17 +51,27 @@ class Store:
 
     def commit(self, readings: Sequence[Reading], analyses: Sequence[Analysis]) -> None:
         """Store new analyses and the files that they came from, all or nothing."""
-        with self.locked(), self.catalogue.database.transaction():
-            for analysis in analyses:
-                self._rows("INSERT OR IGNORE INTO tracks VALUES (?, ?, NULL)", analysis.track_id, analysis.duration_s)
+        with self.locked():
+            # The slow work comes before the transaction, which holds up everybody's use of the catalogue.
+            written, copies = [], set()
             for search in SEARCHES:
                 tracks = {each.track_id: each.arrays[search.name] for each in analyses if search.name in each.arrays}
                 if tracks:
-                    self._enter(self._write(search, list(tracks.values())), search, list(tracks))
+                    segment = Segment.pack(list(tracks.values()), search.build_tables)
+                    written.append((self._write(search, segment), search, list(tracks)))
                     if search is recording.SEARCH:
-                        self._note_copies(tracks)
-            for reading in readings:
-                self.catalogue.record(reading)
+                        copies = self._copies(segment, list(tracks))
+            with self.catalogue.database.transaction() as connection:
+                durations_s = [(analysis.track_id, analysis.duration_s) for analysis in analyses]
+                connection.executemany("INSERT OR IGNORE INTO tracks VALUES (?, ?, NULL)", durations_s)
+                for file, search, track_ids in written:
+                    self._enter(file, search, track_ids)
+                pair = (
+                    "INSERT OR IGNORE INTO copies SELECT a.id, b.id FROM tracks a, tracks b WHERE (a.id, b.id) = (?, ?)"
+                )
+                connection.executemany(pair, copies)
+                for reading in readings:
+                    self.catalogue.record(reading)
 
     def shelves(self, search: Search[Any], stands_for: Callable[[str], str | None] = str) -> list[Shelf]:
         """A search's segments, with each track under the id that `stands_for` gives it, or passed over."""
@@ -132,11 +142,11 @@ class Store:
     def _names(self) -> set[str]:
         return {name for (name,) in self._rows("SELECT name FROM segments")}
 
-    def _write(self, search: Search[Any], tracks: Sequence[Arrays]) -> Path:
+    def _write(self, search: Search[Any], segment: Segment) -> Path:
         self._folder.mkdir(exist_ok=True)
         file = self._folder / f"{search.name}-{uuid.uuid4().hex}.segment"
         try:
-            Segment.pack(tracks, search.build_tables).save(file)
+            segment.save(file)
         except OSError:
             file.unlink(missing_ok=True)
             raise
@@ -150,11 +160,15 @@ class Store:
         for slot, track_id in enumerate(track_ids):
             self._rows(insert, search.name, file.name, slot, track_id)
 
-    def _note_copies(self, tracks: dict[str, Arrays]) -> None:
-        index = recording.SEARCH.open_index(self.shelves(recording.SEARCH))
-        for track_id, arrays in tracks.items():
-            for other in set(index.copies_of(arrays)) - {track_id}:
-                self._rows("INSERT OR IGNORE INTO copies VALUES (?, ?)", *sorted((track_id, other)))
+    def _copies(self, fingerprints: Segment, track_ids: Sequence[str]) -> set[tuple[str, str]]:
+        """Each new track with each that is the same recording, whether stored or new as well."""
+        index = recording.SEARCH.open_index([*self.shelves(recording.SEARCH), Shelf(fingerprints, track_ids)])
+        return {
+            (min(track_id, other), max(track_id, other))
+            for slot, track_id in enumerate(track_ids)
+            for other in index.copies_of(fingerprints.track(slot))
+            if other != track_id
+        }
 
     def _open(self, name: str) -> Segment | None:
         """None if it proves to be damaged."""
@@ -211,7 +225,7 @@ class Store:
             for slot, track_id in self._rows("SELECT slot, track FROM analyses WHERE segment = ?", name):
                 tracks[track_id] = segment.track(slot)
         if tracks:
-            file = self._write(search, list(tracks.values()))
+            file = self._write(search, Segment.pack(list(tracks.values()), search.build_tables))
             with self.catalogue.database.transaction():
                 self._enter(file, search, list(tracks))
 

@@ -18,7 +18,7 @@ class Trailers:
     start: int
     """The offset in the file of the first, or its size if there are none."""
     ape_tags: dict[str, str]
-    """By lower-case name. Neither tinytag nor FFmpeg reads these from an MP3 file."""
+    """By lower-case name, unless an ID3v2 tag outranks them. Neither tinytag nor FFmpeg reads them from MP3."""
 
 
 def read_trailers(path: Path) -> Trailers:
@@ -41,7 +41,8 @@ def read_trailers(path: Path) -> Trailers:
                 end -= _ID3V1_BYTES
             else:
                 break
-    return Trailers(end, ape_tags)
+        file.seek(0)
+        return Trailers(end, {} if file.read(3) == b"ID3" else ape_tags)
 
 
 def _ape_items(body: bytes, count: int) -> dict[str, str]:

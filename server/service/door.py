@@ -40,6 +40,10 @@ class _Guest:
     """None during the handshake."""
     busy_s: float = field(default_factory=time.monotonic)
 
+    def cut(self) -> None:
+        with suppress(OSError):  # Unlike a transport, a socket can be cut in any state.
+            self.socket.shutdown(socket.SHUT_RDWR)
+
 
 class Door:
     def __init__(self) -> None:
@@ -82,9 +86,12 @@ class Door:
             if unread or not (closing or _awaits_request(transport.get_protocol())):
                 guest.busy_s = now_s
             if now_s - guest.busy_s > GREETING_S or unread > UNREAD_BYTES:
-                with suppress(OSError):  # Unlike a transport, a socket can be cut in any state.
-                    guest.socket.shutdown(socket.SHUT_RDWR)
+                guest.cut()
         self._paces = {address: pace for address, pace in self._paces.items() if pace.is_used()}
+
+    def cut_all(self) -> None:
+        for guest in self._present():
+            guest.cut()
 
     def _present(self) -> list[_Guest]:
         self._guests = [guest for guest in self._guests if guest.socket.fileno() >= 0]

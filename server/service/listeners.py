@@ -7,12 +7,13 @@ import socket
 import ssl
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from websockets.exceptions import InvalidState
 
 from humdinger.server.keeper import Keeper
 from humdinger.server.service.app import build_app
@@ -21,6 +22,8 @@ from humdinger.shared import protocol
 from humdinger.shared.errors import ServerError, SettingsError
 
 LOOPBACK = "127.0.0.1"
+
+_GRACE_S = 2.0
 
 
 class Listeners:
@@ -55,7 +58,6 @@ class Listeners:
             access_log=False,  # A link may carry a pairing code.
             proxy_headers=False,
             server_header=False,
-            timeout_graceful_shutdown=3,
         )
         server = _Server(config, door, self._keeper.stop)
         http = partial(H11Protocol, config, server.server_state, {})
@@ -88,7 +90,16 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for task in self.admitting:
             task.cancel()
-        await super().shutdown(sockets)
+        for connection in list(self.server_state.connections):
+            with suppress(InvalidState):  # uvicorn's own shutdown fails on a websocket that is closing already.
+                connection.shutdown()
+        await self._let_answers_finish()
+        self._door.cut_all()
+        await self._let_answers_finish()
+
+    async def _let_answers_finish(self) -> None:
+        if self.server_state.tasks:
+            await asyncio.wait(self.server_state.tasks, timeout=_GRACE_S)
 
 
 def _bind(host: str, port: int, flag: str) -> socket.socket:

@@ -1,0 +1,49 @@
+import faulthandler
+import os
+import re
+import signal
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from humdinger.server.library import worker
+from humdinger.server.library.worker import Worker, WorkerClosedError
+from humdinger.shared.errors import UnreadableFileError
+
+
+def crash(_):
+    faulthandler.disable()
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def hang(_):
+    re.match("(a+)+$", "a" * 99 + "b")  # In C, and holding the interpreter's lock.
+
+
+def fail(_):
+    raise MemoryError("too much")
+
+
+def plod(seconds, heartbeat):
+    for _ in range(round(seconds * 20)):
+        heartbeat()
+        time.sleep(0.05)
+    return os.nice(0)
+
+
+def test_a_bad_job_costs_only_itself_and_a_slow_one_is_left_alone(monkeypatch):
+    monkeypatch.setattr(worker, "STALL_S", 1.0)
+    with closing(Worker()) as process:
+        for job, reason in ((crash, "crashes or hangs"), (hang, "crashes or hangs"), (fail, "MemoryError: too much")):
+            with pytest.raises(UnreadableFileError, match=reason):
+                process.run(job)
+        assert process.run(plod, 1.2) == min(19, os.nice(0) + 15)
+
+
+def test_closing_cuts_a_job_short_without_blaming_its_file():
+    process = Worker()
+    threading.Timer(0.1, process.close).start()
+    with pytest.raises(WorkerClosedError):
+        process.run(plod, 1000)

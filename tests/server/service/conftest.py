@@ -1,0 +1,3 @@
+from tests.server.service.running import nas
+
+__all__ = ["nas"]

@@ -1,0 +1,64 @@
+"""A real server on loopback, but in this process: it starts at once, and a test can reach into it."""
+
+import asyncio
+import http.client
+import shutil
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+
+from humdinger.agent.client import Address, Connection
+from humdinger.server.keeper import Keeper
+from humdinger.server.service.listeners import LOOPBACK, Listeners
+from humdinger.shared.settings import Settings
+
+
+class Running:
+    def __init__(self, keeper):
+        self.keeper, self.access = keeper, keeper.access
+        self.listeners = Listeners(keeper, LOOPBACK, 0, 0)
+        self.address = Address(LOOPBACK, self.listeners.port)
+
+    def connect(self):
+        return closing(Connection(self.address))
+
+    @contextmanager
+    def greeted(self, token=None):
+        with self.connect() as connection:
+            connection.greet(token or self.access.owner_token)
+            yield connection
+
+    def new_token(self, name="guest"):
+        return self.access.pair_by_code(self.access.invite().code, name, "elsewhere")
+
+    def http(self, method, path, body=None, headers=None):
+        """The status and the body, from the plain port."""
+        with closing(http.client.HTTPConnection(LOOPBACK, self.listeners.local_port, timeout=60)) as connection:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return response.status, response.read()
+
+
+@contextmanager
+def running(data, **settings):
+    server = Running(Keeper(Settings(data=data, name="nas", **settings), ()))
+    thread = threading.Thread(target=asyncio.run, args=[server.listeners.serve()])
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.keeper.stop.set()
+        thread.join()
+
+
+def copy_of_index(indexed_home, data):
+    shutil.copytree(indexed_home / "data/humdinger/index", data / "index")
+    return data
+
+
+@pytest.fixture
+def nas(tmp_path, indexed_home):
+    """It serves `music`."""
+    with running(copy_of_index(indexed_home, tmp_path / "nas")) as server:
+        yield server

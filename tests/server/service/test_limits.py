@@ -1,0 +1,145 @@
+import socket
+import ssl
+import threading
+from contextlib import ExitStack, closing
+
+import pytest
+
+from humdinger.server import conversation
+from humdinger.server.personal.certificate import new_identity_pem
+from humdinger.server.service import door, pump
+from humdinger.server.service.listeners import Listeners
+from humdinger.server.service.pace import Pace
+from humdinger.shared import messages as m
+from humdinger.shared import pairing, protocol
+from humdinger.shared.errors import ProtocolError, ServerError
+from tests.benchmarks.fuzz import Socket
+from tests.product import wait_for
+from tests.server.service.running import running
+
+
+def tcp(port, source="127.0.0.1"):
+    return socket.create_connection(("127.0.0.1", port), 60, (source, 0))
+
+
+def test_message_size_and_query_length(nas):
+    for messages, limit in (
+        ([m.Features(1, bytes(protocol.MAX_MESSAGE_BYTES))], "131072 bytes"),
+        ([m.StartQuery(), m.Features(protocol.MAX_QUERY_S + 1)], "3600 s"),
+        ([m.StartTake(title="x"), m.Features(protocol.MAX_TAKE_S + 1)], "60 s"),
+        ([m.StartMonitor("x"), m.Features(protocol.MAX_MONITOR_S + 1)], "86400 s"),
+    ):
+        with nas.greeted() as connection, pytest.raises(ProtocolError, match=limit):
+            list(map(connection.send, messages))
+            connection.receive(m.Ranking)
+    status, body = nas.http("POST", "/api/pair", bytes(protocol.MAX_MESSAGE_BYTES + 1))
+    assert status == 400 and b"at most" in body
+
+
+def test_a_pace_lets_a_burst_through_and_spreads_the_rest():
+    pace = Pace(4)
+    assert [pace.delay_s(100) for _ in range(7)] == [0, 0, 0, 0, 0.25, 0.5, 0.75]
+    assert [pace.delay_s(200) for _ in range(5)] == [0, 0, 0, 0, 0.25]
+
+
+def test_a_flood_is_held_back_and_still_answered(nas, monkeypatch):
+    delays_s = []
+    delay_s = Pace.delay_s
+    monkeypatch.setattr(Pace, "delay_s", lambda pace, _: delays_s.append(delay_s(pace, 100)) or 0)
+    monkeypatch.setattr(pump, "MESSAGES_PER_S", 4)
+    monkeypatch.setattr(door, "REQUESTS_PER_S", 2)
+    with nas.greeted() as connection:
+        for _ in range(7):
+            connection.send(m.GetClients())
+        assert [connection.receive(m.Clients).clients for _ in range(7)] == [[]] * 7
+    assert delays_s == [0, 0, 0, 0, 0, 0, 0.25, 0.5, 0.75, 1]  # The connection, its request, and eight messages.
+    assert nas.http("GET", "/health")[0] == 200 and delays_s[-2:] == [0.5, 1]
+
+
+def test_connections_are_limited_even_before_their_handshake(nas, monkeypatch):
+    monkeypatch.setattr(door, "CONNECTIONS", door.CONNECTIONS_PER_ADDRESS + 2)
+    with ExitStack() as stack:
+        for _ in range(door.CONNECTIONS_PER_ADDRESS):
+            stack.enter_context(tcp(nas.address.port, "127.0.0.2"))
+        assert stack.enter_context(tcp(nas.address.port, "127.0.0.2")).recv(1) == b""
+        with nas.greeted(), nas.greeted(), pytest.raises(ServerError):
+            nas.connect()
+
+    def is_admitted():
+        with ExitStack() as stack:
+            try:
+                return stack.enter_context(closing(Socket(nas.listeners.local_port, "127.0.0.2")))
+            except ConnectionError:
+                return False
+
+    wait_for(is_admitted, "the places to be given back")
+
+
+def test_those_who_say_nothing_are_sent_away(nas, monkeypatch):
+    with nas.greeted() as idle, nas.greeted() as monitor, nas.connect() as mute:
+        monitor.send(m.StartMonitor("kitchen"))
+        with tcp(nas.listeners.local_port) as dawdling:
+            dawdling.sendall(b"GET /health HT")
+            for module, name in ((door, "GREETING_S"), (pump, "GREETING_S"), (pump, "IDLE_S")):
+                monkeypatch.setattr(module, name, 0.5)
+            with tcp(nas.address.port) as before_tls:
+                assert before_tls.recv(1) == dawdling.recv(1) == b""
+        for connection, reason in ((mute, "No greeting"), (idle, "Nothing was sent")):
+            with pytest.raises(ProtocolError, match=reason):
+                connection.receive(m.Welcome)
+        assert monitor.ask(m.End(), m.Plays).final
+
+
+def test_a_client_that_pings_and_never_reads_is_cut_off(nas, monkeypatch):
+    monkeypatch.setattr(door, "UNREAD_BYTES", 1000)
+    monkeypatch.setattr(pump, "GREETING_S", 600)
+    with closing(Socket(nas.listeners.local_port)) as link, pytest.raises(ConnectionError):
+        link.tcp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1000)
+        for _ in range(1000):
+            link.tcp.sendall((b"\x89\xfd" + bytes(4 + 125)) * 1000)
+
+
+def test_a_client_with_many_slow_requests_holds_up_no_other(nas, monkeypatch):
+    release, under_way, answer = threading.Event(), [], conversation.answer
+
+    def slowly(keeper, request):
+        if isinstance(request, m.GetLessons):
+            under_way.append(request)
+            release.wait()
+        return answer(keeper, request)
+
+    monkeypatch.setattr(conversation, "answer", slowly)
+    token = nas.new_token()
+    with ExitStack() as stack:
+        greedy = [stack.enter_context(nas.greeted(token)) for _ in range(10)]
+        stack.callback(release.set)
+        for connection in greedy:
+            connection.send(m.GetLessons())
+        wait_for(lambda: len(under_way) >= 2, "the slow requests")
+        with nas.greeted() as other:
+            assert other.ask(m.GetStatus(), m.Status).tracks_indexed == 6
+        assert len(under_way) == 2
+
+
+def test_no_client_holds_up_a_stop(nas):
+    """One is closing, one never finishes its upload, and one has not begun its handshake."""
+    with nas.greeted() as closing_one, tcp(nas.listeners.local_port) as uploading, tcp(nas.address.port):
+        uploading.sendall(b"POST /api/pair HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n")
+        assert nas.http("GET", "/health")[0] == 200
+        closing_one.close()
+        nas.keeper.stop.set()
+        assert uploading.recv(1) == b""
+
+
+def test_browsers_may_get_another_certificate_than_agents(tmp_path):
+    (own := tmp_path / "own.pem").write_bytes(new_identity_pem())
+    with running(tmp_path / "data", certificate=own) as server, server.connect() as agent:
+        for_browsers = ssl.get_server_certificate((server.address.host, server.address.port))
+        assert own.read_text().startswith(for_browsers)
+        assert (
+            agent.fingerprint
+            == server.access.fingerprint
+            != pairing.fingerprint(ssl.PEM_cert_to_DER_cert(for_browsers))
+        )
+        with pytest.raises(ServerError, match="choose another --port"):
+            Listeners(server.keeper, "127.0.0.1", server.address.port, 0)

@@ -1,0 +1,111 @@
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from humdinger.agent.demo import synthesis
+from humdinger.server.commands.index import index_with_progress
+from humdinger.server.keeper import Keeper
+from humdinger.server.library import indexer
+from humdinger.server.library.store import Store
+from humdinger.server.requests import answer
+from humdinger.shared import messages as m
+from humdinger.shared.decoding import decode_whole
+from humdinger.shared.errors import LibraryError
+from humdinger.shared.features.stream import FeatureWriter
+from humdinger.shared.settings import Settings
+from tests.product import TUNE, save, wait_for
+from tests.server.library.tools import InlineWorker, album, ffmpeg
+
+
+@pytest.fixture
+def keeping(tmp_path, monkeypatch):
+    monkeypatch.setattr(indexer, "Worker", InlineWorker)
+
+    @contextmanager
+    def keep(*folders, data=tmp_path / "data"):
+        keeper = Keeper(Settings(data=data, rescan_s=0.05), folders)
+        threads = keeper.keep_up_to_date()
+        try:
+            yield keeper
+        finally:
+            keeper.stop.set()
+            for thread in threads:
+                thread.join()
+
+    return keep
+
+
+def status(keeper):
+    return answer(keeper, m.GetStatus())
+
+
+def await_tracks(keeper, count):
+    wait_for(lambda: status(keeper).tracks_indexed == status(keeper).tracks_total == count, f"{count} tracks")
+
+
+def test_changes_are_picked_up_and_logged_once(keeping, tmp_path, caplog):
+    (music := tmp_path / "music").mkdir()
+    with keeping(music) as keeper:
+        assert "No music in" in wait_for(lambda: keeper.problem, "the complaint")
+        assert status(keeper).folders == [m.Folder(str(music), 0, 0)]
+        (music / "bad.mp3").touch()
+        album(music)
+        await_tracks(keeper, 2)
+        wait_for(lambda: keeper.problem is None and "bad.mp3" in caplog.text, "the log")
+        music.rename(tmp_path / "away")
+        wait_for(lambda: status(keeper).folders == [m.Folder(str(music), 2, 2)], "the folder to be offline")
+    assert caplog.text.count("bad.mp3") == 1
+
+
+def test_a_new_library_does_not_pass_for_an_empty_one(keeping, tmp_path, monkeypatch):
+    album(tmp_path / "music")
+    monkeypatch.setattr(Keeper, "_keep_indexing", lambda keeper: None)  # As during a long scan.
+    with keeping(tmp_path / "music") as keeper:
+        assert status(keeper).tracks_indexed < status(keeper).tracks_total
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_folder_indexed_beside_the_server_is_served_and_a_private_one_is_not(keeping, tmp_path, named):
+    for number, name in enumerate(("own", "private", "added")):
+        album(tmp_path / name, 1, first=number)
+    with keeping(*[tmp_path / "own"] * named) as keeper:
+        for name in ("private", "added"):
+            index_with_progress(Store(tmp_path / "data"), [tmp_path / name], (), remember=name == "added")
+        await_tracks(keeper, 1 + named)
+        assert {track.title for track in keeper.snapshot.listing.tracks.values()} == {"2", *"0" * named}
+
+
+def test_indexing_outlives_a_fault_and_says_what_it_is(keeping, tmp_path, monkeypatch):
+    def fail(*_):
+        raise LibraryError("The disk is full.")
+
+    album(tmp_path / "music", 1)
+    monkeypatch.setattr(Store, "commit", (commit := Store.commit) and fail)
+    with keeping(tmp_path / "music") as keeper:
+        assert wait_for(lambda: status(keeper).problem, "the problem") == "The disk is full."
+        monkeypatch.setattr(Store, "commit", commit)
+        await_tracks(keeper, 1)
+        wait_for(lambda: not keeper.problem, "the problem to clear")
+
+
+def test_what_users_made_survives_a_move_a_retag_a_backup_and_a_lost_index(keeping, tmp_path):
+    (file,) = album(music := tmp_path / "music", 1)
+    hum = decode_whole(save(tmp_path / "hum.flac", synthesis.hum(TUNE["Greensleeves"], 0)))
+    with keeping(music) as keeper:
+        await_tracks(keeper, 1)
+        (track,) = keeper.snapshot.listing.tracks.values()
+        keeper.lessons.add(track, FeatureWriter().push(hum).pitch)
+        keeper.history.record(m.Play("kitchen", track, 0, 4, 0, 1e9, ended=True), None)
+        token = keeper.access.pair_by_code(keeper.access.invite().code, "laptop", "here")
+    ffmpeg(file, music / "new/name.flac", "-c", "copy", "-metadata", "title=Retagged")
+    file.unlink()
+    for name, left_out in (("whole", ()), ("personal-only", ("index",))):
+        restored = shutil.copytree(tmp_path / "data", tmp_path / name, ignore=shutil.ignore_patterns(*left_out))
+        InlineWorker.jobs.clear()
+        with keeping(music, data=restored) as again:
+            wait_for(lambda: again.snapshot.find("Retagged"), "the new tags")
+            assert InlineWorker.jobs["analyse"] == len(left_out)
+            assert answer(again, m.GetLessons()).lessons[0].track.title == "Retagged"
+            assert answer(again, m.GetHistory()).plays[0].track.title == "Retagged"
+            assert again.access.client_id(token) and again.access.fingerprint == keeper.access.fingerprint
