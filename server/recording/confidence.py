@@ -1,8 +1,8 @@
-"""From standard deviations to a probability. `tests.benchmarks.room_scale` fits the weights."""
+"""From standard deviations to a probability. The benchmarks `room_scale` and `room_luck` fit the weights."""
 
 from humdinger.shared.features.framing import HOP_S
 
-WEIGHTS = (10.587, 2.23, 0.037, 0.3)
+WEIGHTS = (22.0, 2.262, 0.037, 0.3)
 """The steepness; what luck scores in one step against an hour of music; its powers of the hours and of the steps."""
 
 _FEWEST_STEPS, _MOST_STEPS = 4, 20

@@ -15,6 +15,7 @@ LONGEST_PAUSE_S = 600.0
 
 _REPORT_EVERY_S = 5.0
 _FRESH_STARTS = 300  # An hour of listening gives luck as many chances as a library this many times the size.
+_SHORTEST_RUN_STEPS = 12  # Over hours, luck has short bursts too, so they get no lower bar.
 _SURE = 0.99
 _STILL_HEARD = 4.5
 _HEARD_THIS_STEP = 2.0
@@ -132,7 +133,8 @@ class PlayFollower:
         return _Claim(alignment, run, len(scores) - first)
 
     def _confidence(self, claim: _Claim) -> float:
-        return confidence(claim.deviations, self._listener.library.frames * _FRESH_STARTS, claim.steps)
+        steps = max(claim.steps, _SHORTEST_RUN_STEPS)
+        return confidence(claim.deviations, self._listener.library.frames * _FRESH_STARTS, steps)
 
     def _begin(self, claim: _Claim, now_s: float) -> None:
         self._plays_begun += 1

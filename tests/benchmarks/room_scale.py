@@ -71,8 +71,9 @@ def fit(rows):
     return minimize(loss, WEIGHTS, (rows,), method="Nelder-Mead", tol=1e-3).x
 
 
-def report(name, rows):
-    sure, right, present = confidences(rows), rows[:, 4] > 0, rows[:, 5] > 0
+def report(name, rows, sure=None):
+    sure = confidences(rows) if sure is None else sure
+    right, present = rows[:, 4] > 0, rows[:, 5] > 0
     found = [np.mean((right & (sure >= tools.MATCH))[present & (rows[:, 1] == s)]) for s in tools.SECONDS]
     wrong = tools.percents(~right & (sure >= tools.MATCH))
     print(f"{name}: right {tools.percents([found])}, wrong {wrong} %; said / true (answers):", end="")
