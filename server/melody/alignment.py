@@ -23,14 +23,15 @@ _LANES = _LAGS * _KEYS
 _UNIT = 4  # Weights are integers; a phrase's score still fits in 16 bits.
 _NAT = _UNIT * SCORE_PER_NAT
 _OUTSIDE = -SCORE_PER_NAT  # The score before a track's start and after its end.
+_RESTS, _ONSETS = CLASSES + 1, CLASSES + 2  # The planes after the classes and the first one again.
 _START = -16_000
 _NEVER = -30_000
 
-_LAG_COST_NATS = 2.3
-_REST_LAG_COST_NATS = 1.2
-_KEY_COST_NATS = 3.0
+_LAG_COST_NATS = 2.7
+_REST_LAG_COST_NATS = 1.5
+_KEY_COST_NATS = 2.6
 _ONSET_WEIGHT = 4.5
-_TEMPO_PRIOR_NATS = 7.0
+_TEMPO_PRIOR_NATS = 12.0  # At half or double tempo.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Alignment:
 
     score_nats: float
     start_state: int
+    """Negative if the query began before the track does."""
     tempo: float
     """States per step."""
     semitones: float
@@ -54,14 +56,17 @@ class Aligner:
         upper = np.rint(weights * fraction)
         lag_costs = _REST_LAG_COST_NATS + (_LAG_COST_NATS - _REST_LAG_COST_NATS) * contour.weights
         onsets = _UNIT * _ONSET_WEIGHT * contour.onsets
-        columns = [classes % CLASSES, weights - upper, upper, onsets, _NAT * lag_costs]
+        # A step in a rest has no pitch to weigh, so it reads the track's rests in place of a class.
+        rests = contour.rests()
+        rows, lower = np.where(rests, _RESTS, classes % CLASSES), np.where(rests, _UNIT * rests, weights - upper)
+        columns = [rows, lower, np.where(rests, 0, upper), onsets, _NAT * lag_costs]
         self._steps = np.rint(np.stack(columns, axis=1)[::-1]).astype(np.int16, order="C")
 
     def align(self, track: Arrays, end_state: int, key: int) -> Alignment:
         """Align so that the contour ends near `end_state`, in about that key."""
         scores, starts, drifts = _align(
             track["scores"],
-            track["onsets"],
+            track["onsets"], track["rests"],
             end_state,
             key,
             self._steps,
@@ -70,15 +75,17 @@ class Aligner:
         )
         nats = scores / _NAT - _TEMPO_PRIOR_NATS * np.log2(_TEMPOS) ** 2
         best = int(nats.argmax())
-        return Alignment(
-            float(nats[best]), max(0, int(starts[best])), float(_TEMPOS[best]), (key + int(drifts[best])) / 2
-        )
+        start = int(starts[best])
+        middle = max(0, (start + end_state) // 2)
+        prior_nats = track["priors"][middle : middle + 1].sum() / SCORE_PER_NAT
+        return Alignment(float(nats[best] + prior_nats), start, float(_TEMPOS[best]), (key + int(drifts[best])) / 2)
 
 
 @kernel
 def _align(
     scores: NDArray[np.int8],
     onsets: NDArray[np.int8],
+    rests: NDArray[np.int8],
     end_state: int,
     key: int,
     steps: NDArray[np.int16],
@@ -87,7 +94,7 @@ def _align(
 ) -> NDArray[np.int64]:
     """Per tempo, the best score, and the state and the drift of key with which that path's query begins."""
     latest = end_state + _LAGS // 2
-    planes = _planes(scores, onsets, latest, int(len(steps) * tempos[-1]) + _LAGS, key)
+    planes = _planes(scores, onsets, rests, latest, int(len(steps) * tempos[-1]) + _LAGS, key)
     ceiling = np.full(_LANES, 2**15 - 1, np.int16)
     ceiling[_KEYS - 1 :: _KEYS] = _NEVER
     results = np.empty((3, len(tempos)), np.int64)
@@ -105,7 +112,7 @@ def _align(
                 score = (
                     lower_weight * planes[pitch_class, at]
                     + upper_weight * planes[pitch_class + 1, at]
-                    + onset_weight * planes[CLASSES + 1, at]
+                    + onset_weight * planes[_ONSETS, at]
                 )
                 lagged = np.int16(max(paths[old, lane], paths[old, here + _KEYS]) - lag_cost)
                 drifted = np.int16(max(paths[old, here - 1], paths[old, here + 1]) - key_cost)
@@ -118,9 +125,9 @@ def _align(
 
 
 @kernel
-def _planes(scores: NDArray[np.int8], onsets: NDArray[np.int8], latest: int, count: int, key: int) -> NDArray[np.int8]:
-    """The states from `latest` backwards, as one row of (state, key) per hummed class, and one for onsets."""
-    planes = np.empty((CLASSES + 2, count * _KEYS), np.int8)
+def _planes(scores: NDArray[np.int8], onsets: NDArray[np.int8], rests: NDArray[np.int8], latest: int, count: int, key: int) -> NDArray[np.int8]:
+    """The states from `latest` backwards, as one row of (state, key) per hummed class, then rests and onsets."""
+    planes = np.empty((_ONSETS + 1, count * _KEYS), np.int8)
     words = planes.view(np.uint64)  # One state's keys are one word.
     ring = np.empty(CLASSES + _KEYS, np.int8)
     for back in range(count):
@@ -132,6 +139,7 @@ def _planes(scores: NDArray[np.int8], onsets: NDArray[np.int8], latest: int, cou
             word = (word >> np.uint64(8)) | (np.uint64(np.uint8(ring[place])) << np.uint64(56))
             if place >= _KEYS - 1:
                 words[place - _KEYS + 1, back] = word
-        onset = np.uint8(onsets[latest - back] if inside else 0)
-        words[CLASSES + 1, back] = np.uint64(onset) * np.uint64(0x0101010101010101)
+        for plane, cues in ((_RESTS, rests), (_ONSETS, onsets)):
+            cue = np.uint8(cues[latest - back] if inside else 0)
+            words[plane, back] = np.uint64(cue) * np.uint64(0x0101010101010101)
     return planes

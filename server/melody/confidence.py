@@ -19,6 +19,7 @@ _PACK = slice(2, 12)
 _USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small to have one.
 _FEWEST_NOTES = 4
 _FURTHER_PHRASES = 0.5
+_SUPPORT = 4.0  # A further phrase speaks for a track from log odds of minus this.
 
 
 def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
@@ -72,6 +73,3 @@ def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:
         )
     shares = np.exp(np.array(totals) - np.logaddexp.reduce([0.0, *totals]))
     return dict(zip(by_track, shares.tolist(), strict=True))
-
-
-_SUPPORT = 4.0

@@ -19,6 +19,8 @@ UNSETTLED_STEPS = 2
 _VOICING = (0.17, 0.52)
 _BELOW_LOUDEST_DB = (-30.0, -15.0)
 _ONSET_RISE_DB = (1.0, 7.0)
+_REST_STEPS = (3.0, 6.0)
+_REST_WEIGHT = 0.3
 _GLIDE_SEMITONES = 1.0  # Per frame; a pitch that moves this fast counts half.
 
 
@@ -45,6 +47,12 @@ class Contour:
         agreeing = weights * (np.abs(offsets) < 1)
         mean = leader + (agreeing * offsets).sum(axis=1) / (agreeing.sum(axis=1) + 1e-9)
         return Contour(mean, weights.mean(axis=1), onsets.max(axis=1))
+
+    def rests(self) -> Values:
+        """How surely each step is in a rest of the tune, and not in a consonant or a breath."""
+        steps = np.arange(len(self))
+        since_note = steps - np.maximum.accumulate(np.where(self.weights > _REST_WEIGHT, steps, 0))
+        return _ramp(since_note.astype(float), *_REST_STEPS)
 
     def notes(self) -> list[float]:
         """The pitches that are held for a moment, each further than half a semitone from the one before."""

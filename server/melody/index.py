@@ -80,6 +80,8 @@ class MelodyQuery:
     def _match(self, phrase: Phrase) -> None:
         matcher = self._matcher or PhraseMatcher(self._index.lattice)
         self._matcher = None if phrase.ended else matcher
+        if (earlier := self._matched.get(phrase.start_step)) and earlier[0].is_same_as(phrase):
+            return  # Only a rest has been heard since.
         fits = matcher.match(phrase)
         scores_nats = np.array([fit.alignment.score_nats for fit in fits.values()])
         odds = confidence.log_odds(phrase.contour, scores_nats, self._index.track_count)

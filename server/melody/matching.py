@@ -7,7 +7,7 @@ from humdinger.server.melody.phrases import Phrase
 from humdinger.server.melody.viterbi import COARSE_STATES, Lattice, Viterbi
 from humdinger.server.threads import across_cores
 
-_PASSAGES = 200
+_PASSAGES = 300
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,16 @@ class PhraseMatcher:
         # The first pass is a few steps behind, as it can take nothing back.
         ends = passages.end_states + len(phrase.contour) - (viterbi.steps - 1) * COARSE_STATES - 1
         places = list(zip(passages.tracks.tolist(), ends.tolist(), passages.keys.tolist(), strict=True))
-        aligner, alignments = Aligner(phrase.contour), {}
+        aligner, aligned = Aligner(phrase.contour), {}
 
         def share(part: int, parts: int) -> None:
-            for track, end_state, key in places[part::parts]:
+            for place in places[part::parts]:
+                track, end_state, key = place
                 segment, slot = lattice.homes[track]
-                alignments[track, end_state] = aligner.align(segment.track(slot), end_state, key)
+                aligned[place] = Fit(track, aligner.align(segment.track(slot), end_state, key))
 
         across_cores(share)
         fits: dict[str, Fit] = {}
-        for (track, _), alignment in sorted(alignments.items(), key=lambda item: (-item[1].score_nats, item[0][1])):
-            fits.setdefault(lattice.track_ids[track], Fit(track, alignment))
+        for fit in sorted(map(aligned.__getitem__, places), key=lambda fit: -fit.alignment.score_nats):
+            fits.setdefault(lattice.track_ids[fit.lattice_track], fit)
         return fits

@@ -26,14 +26,15 @@ _FULL_SIMILARITY = 0.65
 _OTHER_KEY_HANDICAP = 0.1
 _SLACK = 6  # States by which a repeat may run ahead or behind.
 _SLIP_COST = 0.3
-_OWN_WEIGHT = 3.0
+_OWN_WEIGHT = 3.0  # Verses differ in more than their errors.
 
 
 def pool_repeats(melody: Floats) -> tuple[Floats, Floats]:
     """Take (states, CLASSES) probabilities; return them cleaned, and how often each state's passage recurs."""
     pooled, repeats = melody.copy(), np.zeros(len(melody), np.float32)
     for first in range(0, len(melody), _REACH):
-        _pool_stretch(melody[first : first + _REACH], pooled[first : first + _REACH], repeats[first : first + _REACH])
+        stretch = slice(first, first + _REACH)
+        _pool_stretch(melody[stretch], pooled[stretch], repeats[stretch])
     return pooled, repeats
 
 

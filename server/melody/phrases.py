@@ -16,7 +16,7 @@ from humdinger.shared.features.pitch import PITCH
 LONGEST_STEPS = round(12 / STATE_S)
 
 _ENOUGH_STEPS = round(10 / STATE_S)  # From here on, the next breath ends a phrase.
-_LONG_REST_STEPS = round(2 / STATE_S)
+_LONG_REST_STEPS = round(4 / STATE_S)
 _NOTE_STEPS = 3
 _NOTE_WEIGHT = 0.5
 _WAITING_STEPS = 64  # Silence is let go of in pieces of this length.
@@ -31,6 +31,9 @@ class Phrase:
     settled_steps: int
     """This many will stay as they are."""
     ended: bool
+
+    def is_same_as(self, later: "Phrase") -> bool:
+        return len(self.contour) == self.settled_steps == later.settled_steps == len(later.contour)
 
 
 class Phraser:

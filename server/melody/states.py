@@ -14,16 +14,23 @@ STATE_S = STATE_FRAMES * HOP_S
 SCORE_PER_NAT = 16
 """Scores are integers, for the kernels' sake."""
 
+# How a hummed pitch strays from the written one: mostly a little, sometimes more, and now and then anywhere.
 _SPREAD_SEMITONES = 0.65
 _STRAY_SPREAD_SEMITONES = 1.5
 _STRAY_SHARE = 0.25
-_FLOOR = 0.2
+_ANYWHERE_SHARE = 0.2
+# People hum through short rests, so those take their neighbours' pitch.
 _HOLD_S = 0.8
 _ANTICIPATION_S = 0.15
-_FILL = 0.02
-_EMPTY = 0.8
-_SHARPENING = 2.0
-_VOICING_POWER = 1.5
+_LEAST_CONTEXT = 0.15
+_NO_MELODY_RATIO = 0.4  # A hum is seldom of a passage that has no melody.
+
+_ONSET_SHAPE = np.array([0.4, 1.0, 0.7])
+_ONSET_FLOOR = 0.25
+_ONSET_CONTEXT = np.ones(31)
+_MOST_ONSET_NATS = 0.5  # Or tracks with sharp attacks would match every hum.
+_NEIGHBOUR_SHARE = 0.6
+_REPEAT_NATS = 3.0
 
 
 def fold(weights: Floats, lowest_midi: int) -> Floats:
@@ -43,33 +50,33 @@ def pool(frames: Floats, count: int = STATE_FRAMES) -> Floats:
     return np.asarray(frames[: whole * count].reshape(whole, count, *frames.shape[1:]).mean(axis=1))
 
 
-def sharpened(melody: Floats) -> Floats:
-    """The network doubts whole notes, but the matcher would pay for that doubt again in each of their states."""
-    voicing, powers = melody.sum(axis=1, keepdims=True), melody**_SHARPENING
-    return np.asarray(powers / (powers.sum(axis=1, keepdims=True) + 1e-12) * voicing**_VOICING_POWER, np.float32)
-
-
-def build_states(melody: Floats, onsets: Floats | None = None) -> Arrays:
+def build_states(melody: Floats, onsets: Floats, repeats: Floats | float = 0.0, from_a_mix: bool = False) -> Arrays:
     """Turn a melody into what the matcher reads.
 
     `melody` is (states, CLASSES): the probability that the melody sounds, and in that class. `onsets` is how
-    surely a note begins in each state; without it, that is read from the melody's changes.
+    surely a note begins in each state, and `repeats` how often its passage recurs. A melody found in a mix is
+    trusted less in its timing.
 
-    Returns `scores` (states, CLASSES), the log-likelihood ratio of a hummed class against a random one, and
-    `onsets` (states,), which is positive around the beginnings of notes and negative between them.
+    Returns, per state, log-likelihood ratios: `scores` for each hummed class against a random one, `onsets` for
+    a hummed attack, `rests` for a hummed rest, and `priors` for being hummed at all.
     """
-    voicing = melody.sum(axis=1, keepdims=True)
-    # People hum through short rests, so those take their neighbours' pitch.
+    resting = (1 - melody.sum(axis=1, keepdims=True)).clip(0)
     context = _decay(melody, np.exp(-STATE_S / _HOLD_S))
-    context += _decay(melody[::-1].copy(), np.exp(-STATE_S / _ANTICIPATION_S))[::-1] * 0.5
-    filled = melody + (1 - voicing).clip(0) * context / (context.sum(axis=1, keepdims=True) + _FILL)
-    unexplained = (1 - filled.sum(axis=1, keepdims=True)).clip(0)
-    ratios = CLASSES * filled @ hummed_as() + _EMPTY * unexplained
-    scores = np.log(_FLOOR + (1 - _FLOOR) * ratios)
-    return {
-        "scores": np.rint(SCORE_PER_NAT * scores).astype(np.int8),
-        "onsets": _onset_scores(_changes(melody) if onsets is None else onsets),
+    context += _decay(melody[::-1].copy(), np.exp(-STATE_S / _ANTICIPATION_S))[::-1] / 2
+    filled = melody + resting * context / (context.sum(axis=1, keepdims=True) + _LEAST_CONTEXT)
+    ratios = CLASSES * filled @ hummed_as() + _NO_MELODY_RATIO * (1 - filled.sum(axis=1, keepdims=True)).clip(0)
+    scores = np.log(_ANYWHERE_SHARE + (1 - _ANYWHERE_SHARE) * ratios)
+    onset_nats = _onset_nats(onsets)
+    if from_a_mix:
+        scores[1:-1] += _NEIGHBOUR_SHARE * (np.maximum(scores[:-2], scores[2:]) - scores[1:-1]).clip(0)
+        onset_nats = np.minimum(onset_nats, _MOST_ONSET_NATS)
+    nats = {
+        "scores": scores,
+        "onsets": onset_nats,
+        "rests": resting[:, 0],
+        "priors": _REPEAT_NATS * np.log1p(np.broadcast_to(repeats, len(melody))),
     }
+    return {name: np.rint(SCORE_PER_NAT * values).astype(np.int8) for name, values in nats.items()}
 
 
 def _distances(classes: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -85,23 +92,11 @@ def hummed_as() -> Floats:
     return np.asarray(mixture, np.float32)
 
 
-def _changes(melody: Floats) -> Floats:
-    """How much probability arrives in each state that was not near there just before."""
-    before = np.concatenate([np.zeros((2, CLASSES), np.float32), melody])[: len(melody)]
-    near_before = before + np.roll(before, 1, axis=1) + np.roll(before, -1, axis=1)
-    arrived = (melody - near_before).clip(0).sum(axis=1)
-    return np.asarray(np.minimum(arrived, 1) * 0.6, np.float32)
-
-
-_ONSET_SHAPE = [0.4, 1.0, 0.7]
-_ONSET_FLOOR = 0.25
-
-
-def _onset_scores(onsets: Floats) -> NDArray[np.int8]:
-    """Ratios against the local rate of notes, so that a busy passage does not match every rhythm."""
-    near = _smooth(onsets, np.array(_ONSET_SHAPE)) + _ONSET_FLOOR
-    usual = _smooth(near, np.ones(31)) / _smooth(np.ones(len(near)), np.ones(31))
-    return np.asarray(np.rint(SCORE_PER_NAT * np.log(near / usual)), np.int8)
+def _onset_nats(onsets: Floats) -> NDArray[np.floating]:
+    """Against the local rate of notes, so that a busy passage does not match every rhythm."""
+    near = _smooth(onsets, _ONSET_SHAPE) + _ONSET_FLOOR
+    usual = _smooth(near, _ONSET_CONTEXT) / _smooth(np.ones(len(near)), _ONSET_CONTEXT)
+    return np.asarray(np.log(near / usual))
 
 
 def _smooth(values: NDArray[np.floating], window: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -1,5 +1,6 @@
 """Training a left-right HMM on a person's takes of a tune: the paper's hum-to-hum matching."""
 
+import logging
 from collections.abc import Sequence
 
 import msgspec
@@ -53,12 +54,10 @@ def train(takes: Sequence[Records]) -> list[Model]:
         repeats = []
         for phrase in phrases:
             alignment = PhraseMatcher(lattice).match(phrase)["first"].alignment
-            within = phrase.contour[: round((len(first.contour) - alignment.start_state) / alignment.tempo)]
-            if (
-                phrase is not first
-                and alignment.score_nats > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
-                and len(within) > 1
-            ):
+            begin, end = (round((state - alignment.start_state) / alignment.tempo) for state in (0, len(first.contour)))
+            within = phrase.contour[max(0, begin) : max(0, end)]
+            fits = alignment.score_nats > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
+            if fits and phrase is not first and len(within) > 1:
                 repeats.append(Contour(within.midi + alignment.semitones, within.weights, within.onsets))
                 if len(within) > 0.9 * len(phrase.contour):
                     waiting = [each for each in waiting if each is not phrase]
@@ -84,6 +83,7 @@ def _baum_welch(first: Contour, repeats: Sequence[Contour]) -> Model:
     """The first phrase lays out the states; the repeats, already in its key, refine what each one emits."""
     from hmmlearn.hmm import CategoricalHMM  # A second to import, and no query needs it.
 
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # It warns of sparse data, which the prior is there for.
     count = len(first)
     own = spread(first.midi, first.weights)
     prior = np.column_stack([own @ hummed_as(), 1 - first.weights]) + 0.01
