@@ -1,6 +1,8 @@
 """What kind of sound a query is, so that nobody has to say."""
 
 from enum import Enum
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +23,9 @@ class Texture(Enum):
     SILENCE = 3
 
 
-WEIGHTS = np.array([
-    [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
-    [6.78, 9.91, 3.06, 0.79, -8.56, -13.31, -8.03, 2.38, 10.1, -1.1, 0.41, -0.77, 15.84, -2.47],
-    [-6.73, 9.88, -8.78, -1.54, -4.98, 4.47, -8.5, 2.66, 0.7, 6.4, 0.62, 1.32, 6.21, 22.2],
-])  # fmt: skip
-"""A logistic model over `TextureJudge.describe`, fitted by `tests.benchmarks.texture`."""
+MODEL_FILE = Path(__file__).with_name("texture.npz")
+"""One hidden layer over `TextureJudge.describe`, fitted by `tests.benchmarks.texture`."""
 
-_BENEFIT_OF_DOUBT = np.array([0, 1.5, 0])  # To take a hum for music is the worse mistake.
 _SILENT_DB = -60.0  # Only if nothing stands out from the noise either: a hum may be quieter.
 _LEAST_SOUND_S = 0.25
 _HARMONIC_STEPS = np.rint(24 * np.log2([1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 4 / 3, 3 / 2, 2, 3, 4]))
@@ -41,12 +38,14 @@ class TextureJudge:
         self._activity = Activity()
         self._pitch = np.zeros(0, PITCH)
         self._sums = np.zeros(0, HARMONIC_SUM)
-        self._totals = np.zeros(9)
+        self._totals = np.zeros(11)
         self._profile = np.zeros(PITCHES)
         self._steps = 0
+        self._has_pitch = False
 
     def push(self, features: FeatureBatch) -> None:
         self._activity.push(features)
+        self._has_pitch |= bool(features.pitch["voicing"].any())
         # A client that sends one kind and not the other must not fill the memory.
         pitch, sums = (
             np.concatenate([self._pitch[-64:], features.pitch]),
@@ -76,11 +75,19 @@ class TextureJudge:
         return np.array([*(self._totals[1:] / self._totals[0]), np.sqrt(max(0, persistence)), *tuning, 1])
 
     def judge(self) -> Texture:
-        if not self._steps:
-            return Texture.SILENCE
+        if not self._steps:  # Too little has been heard, or the client sends nothing but pitch.
+            return Texture.VOICE if self._has_pitch else Texture.SILENCE
         if self._activity.sound_s < _LEAST_SOUND_S:
             return Texture.SILENCE if 20 * np.log10(self._totals[0] / self._steps) < _SILENT_DB else Texture.NOISE
-        return Texture(int((WEIGHTS @ self.describe() + _BENEFIT_OF_DOUBT).argmax()))
+        inner, outer = _model()
+        hidden = np.maximum(self.describe() @ inner, 0)
+        return Texture(int((np.append(hidden, 1) @ outer).argmax()))
+
+
+@cache
+def _model() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    with np.load(MODEL_FILE) as arrays:
+        return arrays["inner"], arrays["outer"]
 
 
 def _weighted_totals(pitch: NDArray[np.void], salience: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -96,6 +103,8 @@ def _weighted_totals(pitch: NDArray[np.void], salience: NDArray[np.float64]) -> 
         voiced & (np.abs(interval(moves)) < 0.3),
         voiced & (moves > 0.5) & (moves < 2.5),
         moves > 5,
+        voicing[:-2:2] > 0.65,
+        (salience * elsewhere).mean(axis=1),
         np.minimum(np.abs(level_db[2::2] - level_db[:-2:2]), 10) / 10,
         salience.mean(axis=1),
         (salience * elsewhere).max(axis=1),

@@ -1,19 +1,27 @@
 """Fit the model that tells a voice from music and from noise, and test it on sets that it was not fitted on."""
 
+import subprocess
+import tempfile
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+import mido
 import numpy as np
 from scipy.signal import resample_poly
-from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
 from humdinger.agent.demo import synthesis, tunes
 from humdinger.server import texture
+from humdinger.server.library.midi import read_tune
 from humdinger.server.texture import Texture, TextureJudge
 from humdinger.shared.decoding import decode, decode_whole
+from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter
 from tests.benchmarks import data as d
+
+
+_SOLO_PROGRAMS = (0, 0, 0, 4, 11, 22, 24, 25, 27, 40, 42, 53, 56, 65, 68, 71, 73, 74, 78, 79)
 
 
 def judged(samples):
@@ -28,6 +36,26 @@ def at_home(samples, data, rng, worst_snr_db):
     if rng.random() < 0.4:
         samples = d.through_phone(samples, data, rng)
     return d.with_noise(samples, data, rng, rng.uniform(worst_snr_db, 35))
+
+
+def lone_instruments(data, rng, count):
+    """Folk tunes, 8 s each, played by one instrument of FluidSynth's default sound font."""
+    track, last_tick = mido.MidiTrack(), 0
+    for number, path in enumerate(rng.choice(sorted((data / "hum-midi/library").iterdir())[48:], count)):
+        events = [(10 * number, mido.Message("program_change", program=int(rng.choice(_SOLO_PROGRAMS))))]
+        slowness, key = rng.uniform(1, 2), rng.integers(-12, 12)
+        for start_s, end_s, midi in read_tune(path).notes.tolist():
+            if start_s * slowness < 8:
+                events.append((10 * number + start_s * slowness, mido.Message("note_on", note=midi + key, velocity=90)))
+                events.append((10 * number + min(end_s * slowness, 8.5), mido.Message("note_off", note=midi + key)))
+        for time_s, message in events:
+            track.append(message.copy(time=max(0, tick := round(960 * time_s) - last_tick)))
+            last_tick += max(0, tick)
+    with tempfile.TemporaryDirectory() as folder:
+        mido.MidiFile(tracks=[track]).save(f"{folder}/solos.mid")
+        subprocess.run(["fluidsynth", "-niq", "-R0", "-C0", "-r16000", "-F", "solos.wav", "solos.mid"], cwd=folder, check=True)
+        sound = decode_whole(Path(folder, "solos.wav"))
+    return [sound[10 * number * RATE_HZ :][: 8 * RATE_HZ] for number in range(count)]
 
 
 def training_sounds(data, music, rng):
@@ -48,7 +76,9 @@ def training_sounds(data, music, rng):
         yield Texture.VOICE, at_home(d.as_whistle(d.excerpt(voice, 8, rng), rng), data, rng, 7)
         yield Texture.NOISE, d.with_noise(1e-3 * rng.standard_normal(100_000), data, rng, -rng.uniform(5, 40))
         yield Texture.NOISE, at_home(d.speech(rng), data, rng, 10)
-    for seed, tune in enumerate(tunes.TUNES * 3):
+    for solo in lone_instruments(data, rng, 160):
+        yield Texture.VOICE, at_home(solo, data, rng, 12)
+    for seed, tune in enumerate(tunes.TUNES * 4):
         yield Texture.VOICE, at_home(synthesis.hum(tune, seed, octave=seed % 3 - 1), data, rng, 7)
         yield Texture.MUSIC, at_home(d.excerpt(synthesis.arrange(tune, seed), 8, rng), data, rng, 10)
 
@@ -66,25 +96,28 @@ def test_sounds(data, rng):
             folder,
             [d.excerpt(decode_whole(path), 10, rng) for path in sorted((data / folder).rglob("*.opus"))],
         )
+    yield "songs' simulated hums", [decode_whole(row["query"]) for row in d.labelled_queries(data / "songs")[::3]]
+    yield "synthetic lone instruments", lone_instruments(data, rng, 40)
     yield "synthetic speech", [d.speech(rng) for _ in range(30)]
+
+
+def fit(sounds):
+    kinds, rows = zip(*((kind.value, judged(sound).describe()[:-1]) for kind, sound in sounds), strict=True)
+    mean, spread = np.mean(rows, axis=0), np.std(rows, axis=0)
+    model = MLPClassifier((16,), alpha=3.0, solver="lbfgs", max_iter=600, random_state=0).fit((rows - mean) / spread, kinds)
+    (inner, outer), (inner_bias, outer_bias) = model.coefs_, model.intercepts_
+    inner = inner / spread[:, None]
+    np.savez(texture.MODEL_FILE, inner=np.vstack([inner, inner_bias - mean @ inner]), outer=np.vstack([outer, outer_bias]))
 
 
 def main():
     parser = d.arguments(__doc__)
     parser.add_argument(
-        "--fit", type=Path, metavar="MUSIC", help="print new weights, fitted with this folder of music too"
+        "--fit", type=Path, metavar="MUSIC", help="rewrite the model, fitted with this folder of music too"
     )
     options, rng = parser.parse_args(), np.random.default_rng(0)
     if options.fit:
-        kinds, rows = zip(
-            *(
-                (kind.value, judged(sound).describe())
-                for kind, sound in training_sounds(options.data, options.fit, rng)
-            ),
-            strict=True,
-        )
-        texture.WEIGHTS = LogisticRegression(C=30, fit_intercept=False, max_iter=5000).fit(rows, kinds).coef_
-        print((texture.WEIGHTS - texture.WEIGHTS[0]).round(2).tolist())
+        fit(training_sounds(options.data, options.fit, rng))
     for name, sounds in test_sounds(options.data, np.random.default_rng(1)):
         print(f"{name:36}", dict(Counter(judged(sound).judge().name for sound in sounds).most_common()))
 
