@@ -8,7 +8,7 @@ from humdinger.agent.client import Connection
 from humdinger.agent.conversion import Converter
 from humdinger.agent.inbox import Inbox
 from humdinger.agent.microphone import MUTED
-from humdinger.agent.stopping import GIVE_UP_S, Stopping
+from humdinger.shared.stopping import GIVE_UP_S, Stopping
 from humdinger.agent.view import View, open_view
 from humdinger.shared.errors import MicrophoneError
 from humdinger.shared.features.framing import RATE_HZ
