@@ -37,5 +37,4 @@ def play_line(play: Play, live: bool) -> str:
 
 
 def _times(play: Play) -> tuple[datetime, datetime]:
-    ended_at = play.started_at + play.end_s - play.start_s
-    return datetime.fromtimestamp(play.started_at).astimezone(), datetime.fromtimestamp(ended_at).astimezone()
+    return datetime.fromtimestamp(play.started_at).astimezone(), datetime.fromtimestamp(play.ended_at).astimezone()

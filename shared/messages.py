@@ -50,6 +50,11 @@ class Play(Struct, frozen=True):
     """Seconds since 1970, UTC."""
     ended: bool
 
+    @property
+    def ended_at(self) -> float:
+        """When it was last heard."""
+        return self.started_at + self.end_s - self.start_s
+
 
 class Lesson(Struct, frozen=True):
     track: Track

@@ -1,5 +1,6 @@
 """What each monitor has heard, and what it hears now."""
 
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from humdinger.server.database import Database
 from humdinger.shared.messages import Play, Plays, Track
 
+_PAUSED_AFTER_S = 15.0
 _REJOIN_S = 300.0
 _POSITION_SLACK_S = 5.0
 
@@ -14,8 +16,13 @@ _POSITION_SLACK_S = 5.0
 class History:
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
-        self.now_playing: dict[str, Play] = {}
-        """By agent."""
+        self._latest: dict[str, Play] = {}
+
+    @property
+    def now_playing(self) -> dict[str, Play]:
+        """By agent. A play that is paused has not ended, but is not playing either."""
+        heard_since = time.time() - _PAUSED_AFTER_S
+        return {agent: play for agent, play in self._latest.copy().items() if play.ended_at > heard_since}
 
     def interrupted(self, play: Play) -> tuple[int, float, float] | None:
         """The id, start and position of the play that this one carries on, after a lost connection or a restart."""
@@ -29,17 +36,16 @@ class History:
 
     def record(self, play: Play, play_id: int | None) -> int:
         """Add a play, or move the end of one that has an id. Returns the id."""
-        ended_at = play.started_at + play.end_s - play.start_s
         if play_id is None:
             details = msgspec.json.encode(play.track).decode()
-            row = (play.agent, play.track.id, details, play.started_at, ended_at, play.position_s)
+            row = (play.agent, play.track.id, details, play.started_at, play.ended_at, play.position_s)
             play_id = int(self._rows("INSERT INTO plays VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", *row)[0][0])
         else:
-            self._rows("UPDATE plays SET ended_at = ? WHERE id = ?", ended_at, play_id)
+            self._rows("UPDATE plays SET ended_at = ? WHERE id = ?", play.ended_at, play_id)
         if not play.ended:
-            self.now_playing[play.agent] = play
-        elif self._is_playing(play.agent, play.started_at):
-            self.now_playing.pop(play.agent, None)
+            self._latest[play.agent] = play
+        elif (latest := self._latest.get(play.agent)) and latest.started_at == play.started_at:
+            self._latest.pop(play.agent, None)
         return play_id
 
     def page(self, agent: str | None, limit: int, before: int | None, current: Callable[[str], Track | None]) -> Plays:
@@ -48,6 +54,7 @@ class History:
             f"SELECT * FROM plays WHERE id < ?1 AND {'agent = ?2' if agent else '?2 IS NULL'} ORDER BY id DESC LIMIT ?3"
         )
         rows = self._rows(query, 2**62 if before is None else before, agent, limit + 1)
+        playing = {(name, play.started_at) for name, play in self.now_playing.items()}
         plays = [
             Play(
                 agent=name,
@@ -56,7 +63,7 @@ class History:
                 end_s=ended_at - started_at,
                 position_s=position_s,
                 started_at=started_at,
-                ended=not self._is_playing(name, started_at),
+                ended=(name, started_at) not in playing,
             )
             for _, name, track_id, details, started_at, ended_at, position_s in rows[:limit]
         ]
@@ -64,7 +71,3 @@ class History:
 
     def clear(self, agent: str | None) -> int:
         return len(self._rows("DELETE FROM plays WHERE agent = ?1 OR ?1 IS NULL RETURNING id", agent))
-
-    def _is_playing(self, agent: str, started_at: float) -> bool:
-        play = self.now_playing.get(agent)
-        return play is not None and play.started_at == started_at

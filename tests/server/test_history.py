@@ -1,0 +1,40 @@
+import time
+
+from humdinger.server.personal.history import History
+from humdinger.server.personal.schema import open_personal
+from humdinger.shared.messages import Play, Track
+
+TRACK = Track(id="a", path="/old.flac", title="A")
+
+
+def play(started_at, position_s=0.0, agent="kitchen", ended=False):
+    return Play(agent, TRACK, 0, 10, position_s, started_at, ended)
+
+
+def test_pages_run_newest_first_and_follow_a_moved_track(tmp_path):
+    history = History(open_personal(tmp_path))
+    for number in range(5):
+        history.record(play(number, agent=("kitchen", "hall")[number % 2], ended=True), None)
+    first = history.page("kitchen", 2, None, lambda _: None)
+    rest = history.page("kitchen", 2, first.next, lambda _: Track(id="a", path="/new.flac", title="A"))
+    assert [(each.started_at, each.track.path) for each in first.plays + rest.plays] == [(4, "/old.flac"), (2, "/old.flac"), (0, "/new.flac")]
+    assert rest.next is None
+    assert (history.clear("hall"), history.clear(None)) == (2, 3)
+
+
+def test_only_a_play_in_step_with_the_last_carries_it_on(tmp_path):
+    history = History(open_personal(tmp_path))
+    play_id = history.record(play(1000, 5), None)
+    assert history.interrupted(play(1030, 35)) == (play_id, 1000, 5)
+    assert history.interrupted(play(1030, 0)) is None
+    assert history.interrupted(play(1030, 35, "hall")) is None
+
+
+def test_a_paused_or_ended_play_is_not_playing(tmp_path):
+    history = History(open_personal(tmp_path))
+    now = time.time()
+    history.record(play(now - 100, agent="paused"), None)
+    play_id = history.record(play(now), None)
+    assert list(history.now_playing) == ["kitchen"]
+    history.record(play(now, ended=True), play_id)
+    assert history.now_playing == {}
