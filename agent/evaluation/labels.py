@@ -46,12 +46,12 @@ def read_labels(file: Path) -> list[Labelled]:
     labels = []
     for line, row in rows:
         cells = dict(zip(header, row, strict=False))
-        if any(row[len(header) :]) or not cells.get("query"):
+        if any(row[len(header) :]) or not cells.get("query") or "track" not in cells:
             raise UnreadableFileError(
-                f"Line {line} of {file} does not fit its header; give a query, and quote names with commas."
+                f"Line {line} of {file} does not fit its header; give both columns, and quote names with commas."
             )
         query, *tracks = (
-            name.strip().replace("\\", "/") for name in (cells["query"], *cells.get("track", "").split("|"))
+            name.strip().replace("\\", "/") for name in (cells["query"], *cells["track"].split("|"))
         )
         labels.append(Labelled(file.parent / query, tuple(filter(None, tracks)), file.parent))
     if not labels:

@@ -1,0 +1,76 @@
+import json
+import os
+import signal
+
+import pytest
+
+from tests.product import finished
+
+NO_SOUND_CARDS = {"ALSA_CONFIG_PATH": os.devnull, "PULSE_SERVER": "unix:/nonexistent", "JACK_NO_START_SERVER": "1"}
+
+
+def listening(user, microphone, *arguments, **options):
+    process = user.start(*arguments, env=microphone.environment, **options)
+    assert process.stderr.readline().startswith("Listening on pulse")
+    return process
+
+
+def test_a_hum_reaches_a_discovered_server_and_listening_stops_once_sure(server, microphone, hums, user):
+    # The owner's pairing, with an address at which the server no longer is.
+    (pairing,) = (server.owner.home / "config/humdinger/servers").iterdir()
+    (folder := user.home / "config/humdinger/servers").mkdir(parents=True)
+    (folder / pairing.name).write_text(json.dumps(json.loads(pairing.read_text()) | {"port": 1}))
+    process = listening(user, microphone, "listen", "--json", "--updates")
+    with microphone.playing(hums["Greensleeves"]):
+        *earlier, final = map(json.loads, finished(process).stdout.splitlines())
+    assert (final["final"], final["verdict"], final["results"][0]["title"]) == (True, "match", "Greensleeves")
+    assert earlier[0]["verdict"] == "none" and not any(ranking["final"] for ranking in earlier)
+
+
+def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server, microphone):
+    (ranking,) = server.owner.json("listen", "--seconds", 0.5, env=microphone.environment)
+    assert (ranking["heard_s"], ranking["verdict"], ranking["results"]) == (0.5, "none", [])
+    process = listening(server.owner, microphone, "listen", "--json", "--updates")
+    process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    assert json.loads(finished(process).stdout.splitlines()[-1])["final"]
+
+
+def test_an_unplugged_microphone_is_named(server, microphone):
+    process = listening(server.owner, microphone, "listen", "--json", "--updates")
+    process.stdout.readline()
+    microphone.unplug()
+    assert finished(process, status=1).stderr.splitlines() == [
+        "The microphone stopped delivering sound; plug it in again, or choose another with --microphone."
+    ]
+
+
+def test_a_server_that_vanishes_is_named(indexed_user, microphone):
+    with indexed_user.serving() as server:
+        process = listening(indexed_user, microphone, "listen", "--json", "--updates")
+        process.stdout.readline()
+        server.process.kill()
+        (line,) = finished(process, status=1).stderr.splitlines()
+    assert line.startswith(f"Lost the server at {server.address}")
+
+
+def test_microphones_are_listed_and_chosen_by_number_or_name(user, microphone):
+    lines = user.run("microphones", "--microphone", "PULS", env=microphone.environment).stdout.splitlines()
+    (chosen,) = (line for line in lines if line.startswith("*"))
+    assert "pulse" in chosen
+    assert chosen in user.run("microphones", "--microphone", chosen.split()[1], env=microphone.environment).stdout
+    assert "No microphone fits" in user.run("listen", "--microphone", "tuba", env=microphone.environment, status=1).stderr
+
+
+def test_without_portaudio_the_remedy_is_named(user, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+    assert "install libportaudio2" in user.run("listen", env={"PYTHONPATH": str(tmp_path)}, status=1).stderr
+
+
+@pytest.mark.skipif(not os.uname().sysname == "Linux", reason="hides the sound cards by ALSA's settings")
+def test_the_demo_hums_for_those_without_a_microphone(user):
+    shown = user.run("demo", env=NO_SOUND_CARDS)
+    title = shown.stderr.partition('built-in hum of "')[2].partition('"')[0]
+    assert title and f"That tune is {title}" in shown.stdout
+    assert "Twinkle, Twinkle, Little Star" in shown.stdout and "  2.0 s" in shown.stdout.replace("2.1 s", "2.0 s")
+    assert not (user.home / "data/humdinger/index").exists()

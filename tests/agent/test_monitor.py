@@ -1,0 +1,79 @@
+import csv
+import functools
+import http.server
+import io
+import json
+import threading
+
+import numpy as np
+import pytest
+
+from humdinger.agent.demo import synthesis
+from humdinger.agent.monitoring import audible
+from humdinger.shared.decoding import decode
+from tests.product import arrangement, finished, save, wait_for
+
+RATE_HZ = synthesis.RATE_HZ
+
+
+def hiss(seconds):
+    return 0.002 * np.random.default_rng(0).standard_normal(seconds * RATE_HZ)
+
+
+def test_a_long_file_gives_a_timed_track_list_and_no_history(server, tmp_path):
+    parts = [hiss(20), arrangement("Ode to Joy")[3 * RATE_HZ : 23 * RATE_HZ], arrangement("Für Elise")[: 15 * RATE_HZ], arrangement("Oh! Susanna")[: 15 * RATE_HZ]]
+    plays = server.owner.json("monitor", save(tmp_path / "radio.flac", np.concatenate(parts)), "--name", "tape")
+    assert [(play["title"], play["start_s"], play["end_s"]) for play in plays] == [
+        ("Ode to Joy", pytest.approx(20, abs=3.5), pytest.approx(40, abs=2)),
+        ("Oh! Susanna", pytest.approx(55, abs=2), pytest.approx(70, abs=2)),
+    ]
+    assert server.owner.json("history", "--agent", "tape") == []
+
+
+def test_nothing_is_sent_in_silence_and_the_start_of_sound_is_not_lost(tmp_path):
+    sound = np.concatenate([hiss(20), arrangement("Ode to Joy")[: 5 * RATE_HZ], hiss(30)])
+    sent_s = [message.heard_s for message in audible(decode(save(tmp_path / "a.flac", sound), 0.5)) if message]
+    assert 17 < sent_s[0] <= 20 and 25 < sent_s[-1] < 35
+    assert np.diff(sent_s) == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server, tmp_path):
+    save(tmp_path / "stream.flac", arrangement("Greensleeves")[: 12 * RATE_HZ])
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as radio:
+        threading.Thread(target=radio.handle_request, daemon=True).start()
+        process = server.owner.start("monitor", f"http://127.0.0.1:{radio.server_port}/stream.flac", "--name", "=radio()")
+        assert process.stderr.readline() == "Now playing: Greensleeves - Traditional\n"
+    process.terminate()
+    assert "Greensleeves" in finished(process).stdout
+    (row,) = csv.DictReader(io.StringIO(server.owner.run("history", "--csv", "--agent", "=radio()").stdout))
+    assert (row["agent"], row["title"]) == ("'=radio()", "Greensleeves")
+    server.owner.run("history", "--clear", "--agent", "=radio()", status=1)  # Nobody said yes.
+    assert server.owner.run("history", "--clear", "--yes", "--agent", "=radio()").stdout == "Deleted 1 play.\n"
+
+
+def test_one_play_stays_one_through_a_restarted_server_and_a_replugged_microphone(indexed_user, microphone, music):
+    user = indexed_user
+
+    def history():
+        return [(play["title"], play["ended"]) for play in user.json("history")]
+
+    def await_note(text):
+        while text not in (line := process.stderr.readline()):
+            assert line
+
+    with microphone.playing(music / "Silent Night.flac"):
+        with user.serving():
+            process = user.start("monitor", "--json", env=microphone.environment)
+            await_note("Now playing: Silent Night")
+        await_note("Still trying")
+        with user.serving():  # On another port.
+            wait_for(lambda: history() == [("Silent Night", False)], "the play to be taken up again")
+            microphone.unplug()
+            await_note("microphone stopped")
+            microphone.plug_in()
+            with microphone.playing(music / "Oh! Susanna.flac"):
+                await_note("Now playing: Oh! Susanna")
+            process.terminate()
+            assert [json.loads(line)["title"] for line in finished(process).stdout.splitlines()] == ["Silent Night", "Oh! Susanna"]
+            assert history() == [("Silent Night", True), ("Oh! Susanna", True)]
