@@ -26,7 +26,7 @@ def copies_of(rows: Rows, library: Stacks) -> list[str]:
     rows = rows.view()
     rows.flags.writeable = False  # As a segment's rows are, so that the kernels compile once.
     sounding = np.flatnonzero(rows[:, _COMPARED_PEAKS])
-    suspects = {}
+    suspects: dict[str, Rows] = {}
     for part in np.array_split(sounding, _PROBES):
         if len(part):
             landmarks = _probe(rows, int(part[len(part) // 2]))
@@ -86,7 +86,7 @@ def _shares_found(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
     for i, row in enumerate(sounding):
         count = np.count_nonzero(rows[row, :_COMPARED_PEAKS])
         for peak in rows[row, :count]:
-            shares[i] += _has_peak(other, _frame(row, peak) + shift, np.int64(peak) % FREQUENCIES) / count
+            shares[i] += _has_peak(other, _frame(int(row), peak) + shift, int(np.int64(peak)) % FREQUENCIES) / count
     return shares
 
 

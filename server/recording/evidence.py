@@ -5,6 +5,7 @@ nothing from being in the same key or on the same beat, and its score is one loo
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +64,7 @@ def paint(canvas: Canvas, start: int, end: int, frames: Integers, frequencies: I
         row, fresh = canvas[frame % CANVAS_FRAMES], paints[frame - start, _MOAT_STEPS:]
         for i in range(FREQUENCIES):
             # Shifted, so that dropping the fraction rounds to the nearest.
-            level = np.int32((fresh[i] - means[i]) * gains[i] + np.float32(128.5))
+            level: Any = np.int32((fresh[i] - means[i]) * gains[i] + np.float32(128.5))
             row[i] = min(max(level, 0), 255) - 128
 
 
@@ -84,7 +85,7 @@ def check(canvas: Canvas, start: int, end: int, rows: Rows, position: float, spe
     for row in range(first_row, min(int(position) // ROW_FRAMES + 1, len(rows))):
         row_start = int((end - start + (row * ROW_FRAMES - position) / speed + 0.5) * _ONE)
         for rank in range(ROW_PEAKS):
-            peak = np.int64(rows[row, rank])
+            peak: Any = np.int64(rows[row, rank])
             elapsed = (row_start + (peak >> FREQUENCY_BITS) * pace) >> _POINT
             frequency = ((peak & FREQUENCIES - 1) * rise + _ONE // 2) >> _POINT
             if (peak > 0) & (elapsed >= 0) & (elapsed < end - start) & (frequency < FREQUENCIES):

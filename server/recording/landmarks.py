@@ -5,7 +5,7 @@ A landmark is a key and the frame of its first peak. A segment's table is its la
 which grows with the segment, so one track costs as little per hour as thousands.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +80,8 @@ def strongest_landmarks(rows: Rows, frame_bits: int) -> Integers:
                 for way in range(4 if stronger < weaker else 1):
                     rank, other_rank = (weaker, stronger) if way & 1 else (stronger, weaker)
                     rows_on = 1 - (way >> 1)
-                    first, second = np.int64(rows[row, rank]), np.int64(rows[row + rows_on, other_rank])
+                    first: Any = np.int64(rows[row, rank])
+                    second: Any = np.int64(rows[row + rows_on, other_rank])
                     frame, frequency = first // FREQUENCIES, first % FREQUENCIES
                     frames = rows_on * ROW_FRAMES + second // FREQUENCIES - frame
                     key = _key(frequency, second % FREQUENCIES - frequency, frames)

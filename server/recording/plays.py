@@ -205,13 +205,14 @@ def _opening(alignment: Alignment, first_heard_s: float, earliest_s: float) -> t
 
 def _is_heard(alignment: Alignment) -> bool:
     """Whether the last step agrees with it, and a run up to there does so beyond luck."""
-    last_step = deviations(*alignment.scores[-1], 1.0)
+    last_step = best_run(alignment.scores[-1:], 1.0)[0]
     return last_step >= _HEARD_THIS_STEP and best_run(alignment.scores[-6:], 1.0)[0] >= _STILL_HEARD
 
 
 def _outdoes(claim: _Claim, followed: Alignment) -> bool:
     """Whether the claim explains its steps much better. A shared passage stays with the play that has it."""
-    defence = deviations(*followed.scores[-claim.steps :].sum(axis=0), 1.0)
+    score, variance = followed.scores[-claim.steps :].sum(axis=0)
+    defence = deviations(score, variance, 1.0)
     return claim.deviations - defence > _CLEARLY_BETTER and defence < _AS_GOOD * claim.deviations
 
 

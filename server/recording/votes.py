@@ -1,6 +1,7 @@
 """Landmarks vote on where in a segment the music has got to."""
 
 import heapq
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ def most_voted(
     """
     votes, ends = _dealt_votes(table, landmarks)
     tally = np.zeros(_CHUNK_FRAMES + 2, np.uint16)
-    best = [(0, 0)] * count
+    best: list[tuple[Any, Any]] = [(0, 0)] * count
     start = 0
     for chunk, end in enumerate(ends):
         for vote in votes[start:end]:
@@ -41,7 +42,7 @@ def most_voted(
                 np.int64(tally[place + 1]),
             )
             # A room moves a peak by a frame, so neighbours count, and the strongest speaks for them.
-            if before + here + after > least and here >= max(before, after, 1):
+            if before + here + after > least and here > 0 and here >= before and here >= after:
                 frame = (chunk << _CHUNK_BITS) + place - 1
                 slot = np.searchsorted(bounds, frame // ROW_FRAMES, side="right") - 1
                 if slot < len(in_use) and in_use[slot]:
