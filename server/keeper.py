@@ -128,6 +128,8 @@ class Keeper:
             self._scanning = False
         scan_s = time.monotonic() - began_s
         self.refresh()
+        if (waiting := self.snapshot.listing.tracks_total - self.snapshot.listing.tracks_indexed) and not self.problem:
+            _log.info("Indexing %s.", counted(waiting, "new file"))
         indexer.run(jobs, self._note_progress)
         self.refresh()
         return scan_s

@@ -1,6 +1,6 @@
 """Running the searches' analysers over one file."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -8,11 +8,14 @@ from pathlib import Path
 from humdinger.server.library.identity import Entry
 from humdinger.server.library.midi import read_tune
 from humdinger.server.library.scan import is_midi
+from humdinger.server.library.worker import Heartbeat
 from humdinger.server.searches import SEARCHES
 from humdinger.server.segment import Arrays
 from humdinger.shared.decoding import decode
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ, Floats
+
+_FINISHING_SHARE = 0.1  # Of a track's length: finishing ten hours on a slow NAS is no hang.
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,7 @@ def searches_for(path: str | Path) -> dict[str, int]:
     return {search.name: search.version for search in SEARCHES if search.analyse_notes or not midi}
 
 
-def analyse(
-    path: Path, entries: Sequence[Entry], names: Collection[str], heartbeat: Callable[[], None]
-) -> list[Analysis]:
+def analyse(path: Path, entries: Sequence[Entry], names: Collection[str], heartbeat: Heartbeat) -> list[Analysis]:
     """Decode once, for all of the file's tracks and the named searches."""
     searches = [search for search in SEARCHES if search.name in names]
     if is_midi(path):
@@ -47,6 +48,7 @@ def analyse(
             sample_count += len(samples)
             for analyser in analysers.values():
                 analyser.push(samples)
+        heartbeat(_FINISHING_SHARE * sample_count / RATE_HZ)
         arrays = {name: analyser.finish() for name, analyser in analysers.items()}
         analyses.append(Analysis(entry.track_id, sample_count / RATE_HZ, arrays))
     if not analyses:

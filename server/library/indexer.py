@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -31,16 +31,20 @@ class Progress:
     size: int
     files_done: int = 0
     size_done: int = 0
-    began_s: float = field(default_factory=time.monotonic)
+    _first: tuple[float, int] | None = None
+    """When the first files were done, and their size. They also pay for starting up, so the pace is timed from there."""
 
     def advance(self, jobs: Sequence[Job]) -> None:
         self.files_done += len(jobs)
         self.size_done += sum(job.found.size for job in jobs)
+        if jobs and not self._first:
+            self._first = time.monotonic(), self.size_done
 
     def time_left_s(self) -> float | None:
-        if not self.size_done:
+        if not self._first or self.size_done == self._first[1]:
             return None
-        return (time.monotonic() - self.began_s) * (self.size - self.size_done) / self.size_done
+        first_s, first_size = self._first
+        return (time.monotonic() - first_s) * (self.size - self.size_done) / (self.size_done - first_size)
 
 
 class Indexer:

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from humdinger.shared.errors import UnreadableFileError
 
@@ -22,6 +22,11 @@ _NICENESS = 15
 _WINDOWS_IDLE_PRIORITY = 0x40
 
 _Result = TypeVar("_Result")
+
+
+class Heartbeat(Protocol):
+    def __call__(self, extra_s: float = 0.0) -> None:
+        """Say that the job makes progress, and how much longer than usual its next step may take."""
 
 
 class WorkerClosedError(Exception):
@@ -37,7 +42,7 @@ class Worker:
         self._closed = False
 
     def run(self, job: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Call `job(*arguments, heartbeat)`, which must call `heartbeat()` as it makes progress.
+        """Call `job(*arguments, heartbeat)`, which is given a `Heartbeat`.
 
         Whatever goes wrong in it is an `UnreadableFileError`.
         """
@@ -85,9 +90,9 @@ def _work(pipe: Connection, stall_s: float) -> None:
     _yield_to_others()
     nowhere = os.open(os.devnull, os.O_WRONLY)
 
-    def heartbeat() -> None:
+    def heartbeat(extra_s: float = 0.0) -> None:
         # This watchdog needs no interpreter, so it fires even while C code is stuck.
-        faulthandler.dump_traceback_later(stall_s, exit=True, file=nowhere)
+        faulthandler.dump_traceback_later(stall_s + extra_s, exit=True, file=nowhere)
 
     try:
         while True:

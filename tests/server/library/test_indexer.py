@@ -4,12 +4,14 @@ import os
 import shutil
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import mutagen
 import pytest
 
 from humdinger.server.library import analysis, catalogue, indexer, reading, store
-from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.indexer import Indexer, Progress
+from humdinger.server.library.scan import Found
 from humdinger.server.searches import SEARCHES
 from humdinger.shared.errors import LibraryError, UnreadableFileError
 from tests.product import save
@@ -201,4 +203,14 @@ def test_two_indexers_of_one_folder_do_the_work_once(library):
     for thread in threads:
         thread.join()
     assert InlineWorker.jobs == {"identify": 4, "analyse": 4}
-    assert [(told[-1].files_done, told[-1].time_left_s()) for told in reports] == [(4, 0), (4, 0)]
+    assert [told[-1].files_done for told in reports] == [4, 4]
+
+
+def test_the_time_left_is_by_size_and_leaves_out_starting_up(monkeypatch):
+    progress, job = Progress(files=10, size=1000), reading.Job(1, Path(), "a.mp3", Found(100, 0, "", (), ""))
+    times_left_s = []
+    for now_s in (60, 62, 64):
+        monkeypatch.setattr(indexer, "time", SimpleNamespace(monotonic=lambda now_s=now_s: now_s))
+        progress.advance([job])
+        times_left_s.append(progress.time_left_s())
+    assert times_left_s == [None, 16, 14]

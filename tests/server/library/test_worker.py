@@ -27,9 +27,8 @@ def fail(_):
 
 
 def plod(seconds, heartbeat):
-    for _ in range(round(seconds * 20)):
-        heartbeat()
-        time.sleep(0.05)
+    heartbeat(extra_s=60 * seconds)
+    time.sleep(seconds)
     return os.nice(0)
 
 

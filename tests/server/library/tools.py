@@ -43,7 +43,7 @@ class InlineWorker:
 
     def run(self, job, *arguments):
         self.jobs[job.__name__] += 1
-        return job(*arguments, lambda: None)
+        return job(*arguments, lambda extra_s=0: None)
 
     def close(self):
         pass
