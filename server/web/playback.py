@@ -59,28 +59,32 @@ class Wav:
 
 def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
     with open_audio(file) as container:
-        stream = container.streams.audio[0]
-        assert stream.time_base
-        origin = stream.start_time or 0
-        seek_s = first_frame / rate_hz - _RUN_UP_S
-        if seek_s > 0:
-            with suppress(av.FFmpegError):  # What cannot seek is decoded from its start.
-                container.seek(origin + int(seek_s / stream.time_base), stream=stream)
-        surplus = None
-        for _, frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+        reached_s, decoded = _frames_near(container, first_frame / rate_hz - _RUN_UP_S)
+        surplus = (first_frame - round(reached_s * rate_hz)) * _FRAME_BYTES
+        for _, frames in groupby(decoded, lambda f: (f.rate, f.layout.name, f.format.name)):
             resampler = av.AudioResampler("s16", "stereo", rate_hz, frame_size=rate_hz)
             for frame in chain(frames, [None]):
                 if frame is not None:
-                    if surplus is None:
-                        reached_s = ((frame.pts or origin) - origin) * stream.time_base if seek_s > 0 else 0
-                        surplus = (first_frame - round(reached_s * rate_hz)) * _FRAME_BYTES
                     frame.pts = None
                 for block in resampler.resample(frame):
                     data = block.to_ndarray().astype("<i2").tobytes()
-                    assert surplus is not None
                     if surplus < len(data):
                         yield data[max(0, surplus) :]
                     surplus -= len(data)
+
+
+def _frames_near(container: InputContainer, wanted_s: float) -> tuple[float, Iterator[av.AudioFrame]]:
+    """The frames from about that time on, and when they begin. As in the index, time counts from the first sample."""
+    frames, stream = _frames(container), container.streams.audio[0]
+    if (first := next(frames, None)) is None:
+        return 0.0, frames
+    if wanted_s > 0 and first.pts is not None and stream.time_base:
+        with suppress(av.FFmpegError):  # What cannot seek is decoded from its start.
+            container.seek(first.pts + int(wanted_s / stream.time_base), stream=stream)
+            if (landed := next(frames := _frames(container), None)) is None or landed.pts is None:
+                return wanted_s, frames
+            return float((landed.pts - first.pts) * stream.time_base), chain([landed], frames)
+    return 0.0, chain([first], frames)
 
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:

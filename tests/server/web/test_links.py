@@ -1,0 +1,55 @@
+"""What the commands print in a terminal to get a browser to the page."""
+
+import os
+import pty
+import re
+from contextlib import contextmanager
+
+import segno
+
+from tests.product import PATIENCE_S, wait_for
+from tests.server.web.client import Http
+
+
+@contextmanager
+def in_terminal(user, *arguments):
+    """Yields a function that waits for a pattern on the screen."""
+    keyboard, terminal = pty.openpty()
+    os.set_blocking(keyboard, False)
+    screen = bytearray()
+
+    def shown(pattern):
+        def search():
+            screen.extend(reader.read() or b"")
+            return re.search(pattern, screen.decode(errors="replace"), re.DOTALL)
+
+        return wait_for(search, pattern)
+
+    with (
+        os.fdopen(keyboard, "rb", buffering=0) as reader,
+        os.fdopen(terminal, "r+b", buffering=0) as tty,
+        user.start(*arguments, stdin=tty, stdout=tty, stderr=tty) as process,
+    ):
+        try:
+            yield shown
+        finally:
+            process.terminate()
+            process.wait(PATIENCE_S)
+
+
+def test_the_qr_code_holds_a_link_that_pairs(own_server):
+    http = Http(own_server)
+    with in_terminal(own_server.owner, "clients", "invite") as shown:
+        link, drawing = shown(r"(https://\S+)\s+\n(.*\x1b\[0m\r\n)\r\n").groups()
+    lines = re.findall(r"40m(.*?)\x1b", drawing)
+    dark = [[cell not in light for cell in line] for line in lines for light in ("█▀", "█▄")]
+    matrix = [list(map(bool, row)) for row in segno.make_qr(link, error="l").matrix]
+    assert [row[2:-2] for row in dark[2 : 2 + len(matrix)]] == matrix
+    assert link.startswith(f"https://{own_server.address}/#pair=")
+    assert http("/session", {"code": link.partition("=")[2], "name": "Phone"}, Authorization="").status == 200
+
+
+def test_serve_offers_a_link_in_a_terminal_and_keeps_codes_out_of_logs(user, own_server):
+    with in_terminal(user, "serve", "--host", "127.0.0.1", "--port", 0) as shown:
+        assert shown(r"https://127\.0\.0\.1:\d+/#pair=[\w-]{14}.*█")
+    assert "#pair" not in own_server.log.read_text()
