@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--fonts", type=Path, required=True, nargs="+", help="General MIDI sound fonts")
     parser.add_argument("--work", type=Path, required=True, help="gets stems, checkpoints and network.onnx")
     parser.add_argument("--reels", type=int, default=30, help="how many times five minutes to arrange")
-    parser.add_argument("--steps", type=int, default=11_000)
+    parser.add_argument("--steps", type=int, default=6400)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 

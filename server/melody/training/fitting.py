@@ -15,7 +15,7 @@ from humdinger.server.melody.training.network import MelodyNetwork, melody_loss
 _MIXES_PER_STEP = 6
 _STEPS_PER_CHECKPOINT = 250
 _WARM_UP_STEPS = 50
-_DECAYING_SHARE = 0.6
+_DECAYING_SHARE = 0.2
 
 
 class _Muon(torch.optim.SGD):
