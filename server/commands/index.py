@@ -88,6 +88,7 @@ def log_to_stderr(quiet: bool) -> None:
     )
     logging.getLogger("humdinger").setLevel(logging.WARNING if quiet else logging.INFO)
     logging.getLogger("uvicorn").setLevel(logging.ERROR)  # It warns of every stray connection.
+    logging.getLogger("zeroconf").setLevel(logging.ERROR)  # And this one of every address that has gone.
 
 
 def _require_each(folders: Sequence[Path], with_music: set[str]) -> None:

@@ -32,7 +32,7 @@ class Progress:
     files_done: int = 0
     size_done: int = 0
     _first: tuple[float, int] | None = None
-    """When the first files were done, and their size. They also pay for starting up, so the pace is timed from there."""
+    """When the first files were done, and their size. They pay for starting up, so the pace is timed from there."""
 
     def advance(self, jobs: Sequence[Job]) -> None:
         self.files_done += len(jobs)

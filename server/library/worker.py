@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Protocol, TypeVar, cast
 
-from humdinger.shared.errors import UnreadableFileError
+from humdinger.shared.errors import LibraryError, UnreadableFileError
 
 STALL_S = 120.0
 """A job that shows no progress for this long has hung. The first one also compiles kernels."""
@@ -46,9 +46,9 @@ class Worker:
 
         Whatever goes wrong in it is an `UnreadableFileError`.
         """
-        self._start()
+        if not any(self._hand_over(job, arguments) for _ in range(2)):  # The process may have been killed while idle.
+            raise LibraryError("An indexing process cannot start; check the free memory, or install Humdinger again.")
         try:
-            self._pipe.send((job, arguments))
             outcome = self._pipe.recv()
         except (EOFError, OSError):
             self._end()
@@ -63,6 +63,16 @@ class Worker:
         """End the process at once, from any thread."""
         self._closed = True
         self._end()
+
+    def _hand_over(self, *order: Any) -> bool:
+        """Whether the process has taken the job. Until it has, its death is no fault of the file's."""
+        self._start()
+        try:
+            self._pipe.send(order)
+            return bool(self._pipe.recv())
+        except (EOFError, OSError):
+            self._end()
+            return False
 
     def _start(self) -> None:
         with self._lock:
@@ -97,6 +107,7 @@ def _work(pipe: Connection, stall_s: float) -> None:
     try:
         while True:
             job, arguments = pipe.recv()
+            pipe.send(True)
             heartbeat()
             outcome = _outcome(job, *arguments, heartbeat)
             faulthandler.cancel_dump_traceback_later()

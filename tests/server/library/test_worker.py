@@ -10,7 +10,7 @@ import pytest
 
 from humdinger.server.library import worker
 from humdinger.server.library.worker import Worker, WorkerClosedError
-from humdinger.shared.errors import UnreadableFileError
+from humdinger.shared.errors import LibraryError, UnreadableFileError
 
 
 def crash(_):
@@ -39,6 +39,15 @@ def test_a_bad_job_costs_only_itself_and_a_slow_one_is_left_alone(monkeypatch):
             with pytest.raises(UnreadableFileError, match=reason):
                 process.run(job)
         assert process.run(plod, 1.2) == min(19, os.nice(0) + 15)
+
+
+def test_a_process_that_cannot_start_blames_no_file():
+    class BrokenInstall:
+        def __reduce__(self):
+            return os._exit, (1,)
+
+    with closing(Worker()) as process, pytest.raises(LibraryError, match="cannot start"):
+        process.run(BrokenInstall())
 
 
 def test_closing_cuts_a_job_short_without_blaming_its_file():
