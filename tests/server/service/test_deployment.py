@@ -85,3 +85,10 @@ def test_the_units_are_valid(tmp_path):
 def test_two_machines_pair_once_and_meet_again_at_a_new_address(tmp_path):
     require(shutil.which("ip") and os.geteuid() == 0, "needs root and iproute2")
     assert len(network.run(tmp_path, restarts=1)[0]) == 1
+
+
+def test_onnxruntime_is_told_not_to_report_usage(tmp_path):
+    """Otherwise importing it leaves a device id and a queue of events in the home folder."""
+    command = [sys.executable, "-c", "import humdinger.server.melody.tracker"]
+    subprocess.run(command, env={"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
