@@ -38,8 +38,13 @@ export async function request(url, options = {}) {
   return reply;
 }
 
-export const post = (url, body) =>
-  request(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+export const post = (url, body, options = {}) =>
+  request(url, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    ...options,
+  });
 
 export const ask = (type, fields = {}) => post("api", { type, ...fields });
 

@@ -14,7 +14,7 @@ export function holdHum(take) {
 export async function teach(target) {
   const {
     lessons: [lesson],
-  } = await post("api/teach", { ...target, take: hum.take });
+  } = await post("api/teach", { ...target, take: hum.take }, { signal: null }); // A first lesson can be slow.
   hum.taught.add(lesson.track.id);
   toast(`Learnt your hum of ${lesson.track.title}.`);
 }

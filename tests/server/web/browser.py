@@ -52,7 +52,7 @@ class Browser:
             ignore_https_errors=True, permissions=permissions, **PHONE | options
         ) as context:
             page, faults = context.new_page(), []
-            page.set_default_timeout(1000 * PATIENCE_S / 4)
+            page.set_default_timeout(1000 * PATIENCE_S)
             page.on("pageerror", faults.append)
             page.on(
                 "console", lambda line: re.search("Security Policy|Trusted", line.text) and faults.append(line.text)

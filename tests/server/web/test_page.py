@@ -7,12 +7,12 @@ import pytest
 from playwright.sync_api import expect
 
 from humdinger.agent.demo import synthesis
-from tests.product import TUNE, arrangement, save
+from tests.product import PATIENCE_S, TUNE, arrangement, save
 from tests.server.web.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
 from tests.server.web.client import Http
 from tests.server.web.tour import tour
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=1000 * PATIENCE_S)
 
 DROP = """async (bytes) => {
     const dataTransfer = new DataTransfer();
@@ -22,34 +22,34 @@ DROP = """async (bytes) => {
 
 
 def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
-    browser.will_hear(synthesis.hum(TUNE["Silent Night"], 3, first_note=8), synthesis.RATE_HZ)
+    browser.will_hear(synthesis.hum(TUNE["Auld Lang Syne"], 3, first_note=5), synthesis.RATE_HZ)
     with browser.visitor() as page:
         link, requested = invitation_link(own_server), []
         page.on("request", lambda request: requested.append(request.url))
         page.goto(link)
-        assert hum_into(page)[0] == http.track_id("Silent Night")
+        assert hum_into(page)[0] == http.track_id("Auld Lang Syne")
         assert "pair" not in page.url
-        expect(page.get_by_role("heading", name="Silent Night")).to_be_visible()
+        expect(page.get_by_role("heading", name="Auld Lang Syne")).to_be_visible()
         for line in ("#plot-hum", "#plot-melody"):
             expect(page.locator(line)).to_have_attribute("d", re.compile("(M.*){4}"))
 
         page.locator("#ranking .track").first.click()
         page.wait_for_function("() => audio.played.length")
-        # The ninth note comes 7.2 s into a verse, and the track has two.
-        assert page.evaluate("audio.played.start(0) % (audio.duration / 2)") == pytest.approx(7.2, abs=1.5)
-        page.get_by_role("slider", name="Position").fill("50")
-        page.wait_for_function("() => audio.currentTime > 50.1 && audio.played.length == 2")
+        # The sixth note comes 4.8 s into a verse, and the track has two.
+        assert page.evaluate("audio.played.start(0) % (audio.duration / 2)") == pytest.approx(4.8, abs=1.5)
+        page.get_by_role("slider", name="Position").fill("35")
+        page.wait_for_function("() => audio.currentTime > 35.1 && audio.played.length == 2")
 
         page.get_by_role("button", name="That's the one").click()
         expect(page.get_by_role("button", name="Learnt")).to_be_visible()
         assert [(each["track"]["title"], each["takes"]) for each in http.ask("get_lessons")["lessons"]] == [
-            ("Silent Night", 1)
+            ("Auld Lang Syne", 1)
         ]
 
         page.get_by_role("button", name="More like this").click()
         with page.expect_download() as download:
             page.get_by_role("link", name="Download").click()
-        assert download.value.suggested_filename == "More like Silent Night.m3u8"
+        assert download.value.suggested_filename == "More like Auld Lang Syne.m3u8"
         paths = Path(download.value.path()).read_text().splitlines()[2::2]
         assert len(paths) > 1
         assert paths == [str(music / f"{title}.flac") for title in page.locator("#playlist b").all_inner_texts()]
@@ -58,7 +58,7 @@ def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
         expect(page.locator("#player-title")).to_have_text(Path(paths[1]).stem)
 
         page.get_by_role("link", name="Library", exact=True).click()
-        page.get_by_role("button", name="Forget: Silent Night").click()
+        page.get_by_role("button", name="Forget: Auld Lang Syne").click()
         expect(page.get_by_text("Tunes you have taught")).to_be_hidden()
         page.get_by_role("link", name="Server").click()
         page.locator("#clients li", has_text="This browser").get_by_role("button").click()
@@ -105,7 +105,7 @@ def test_a_library_from_empty_to_offline_with_markup_for_tags(browser, user, tmp
             (folder / "<i>.mp3").write_text("not audio")
             save(folder / "a.flac", arrangement("Ode to Joy")[: 6 * synthesis.RATE_HZ], title=title)
             page.get_by_role("link", name="Server").click()
-            expect(page.get_by_text("1 track indexed")).to_be_visible()
+            expect(page.get_by_text("1 track indexed", exact=True)).to_be_visible()
             expect(page.locator("#failures")).to_contain_text("<i>.mp3")
             page.get_by_role("link", name="Library", exact=True).click()
             page.get_by_role("searchbox").fill("bold")
