@@ -1,4 +1,4 @@
-"""The melody network beside Essentia's Melodia (`pip install essentia`): speed, and pitch class."""
+"""The melody network's speed beside Essentia's Melodia (`pip install essentia`)."""
 
 import time
 
@@ -8,9 +8,8 @@ import soxr
 
 from humdinger.server.melody.tracker import MelodyTracker
 from humdinger.shared.decoding import decode_whole
-from humdinger.shared.features.framing import HOP_S, RATE_HZ
+from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks.data import arguments
-from tests.benchmarks.melody_network import excerpts, posterior_of, scores, semitones_apart, to_midi
 
 MELODIA_RATE_HZ = 44_100
 MELODIA_HOP_SAMPLES = 128
@@ -47,15 +46,6 @@ def main():
     heard_s = sum(map(len, songs)) / RATE_HZ
     print(f"times real time on one core, without decoding: {heard_s / ours:.0f}, Melodia {heard_s / peers:.1f}")
     print(f"{peers / ours:.1f} times as fast")
-
-    right = []
-    for samples, midi in excerpts(data, ""):
-        hz = melodia_hz(soxr.resample(samples, RATE_HZ, MELODIA_RATE_HZ))
-        places = np.rint(np.arange(len(midi)) * HOP_S * MELODIA_RATE_HZ / MELODIA_HOP_SAMPLES).astype(int)
-        guess = to_midi(hz.take(places, mode="clip"))
-        hits = (semitones_apart(guess, midi) <= 0.5) & (guess > 0)
-        right.append((scores(posterior_of(samples), midi)[0], 100 * hits[midi > 0].mean()))
-    print("pitch class right on the excerpts: {:.1f} %, Melodia {:.1f} %".format(*np.mean(right, axis=0)))
 
 
 if __name__ == "__main__":
