@@ -2,7 +2,7 @@
 
 from humdinger.server.snapshot import Snapshot
 from humdinger.server.texture import Texture, TextureJudge
-from humdinger.server.verdict import MATCH, UNSURE, Answer, judge, leading_confidence
+from humdinger.server.verdict import UNSURE, Answer, judge
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.messages import Mode
 
@@ -43,23 +43,23 @@ class Listening:
         if hummed.candidates and (texture is not Texture.MUSIC or hummed.verdict == "match"):
             return hummed
         in_the_mix = judge("hum", self._tune.rank(top), can_match=texture is Texture.MUSIC)
-        return max(in_the_mix, hummed, key=lambda answer: leading_confidence(answer.candidates))
+        return max(in_the_mix, hummed, key=lambda answer: answer.confidence)
 
     def _sound_alikes(self, top: int, texture: Texture) -> Answer:
         candidates = self._likeness.rank(top)
         return Answer("similar", "none", candidates) if texture is Texture.NOISE else judge("similar", candidates)
 
     def _whichever_fits(self, top: int, texture: Texture) -> Answer:
-        recordings = self._recording.rank(top)
-        if leading_confidence(recordings) >= MATCH:
-            return judge("room", recordings)
-        tunes = self._hummed(top, texture)
-        is_music, tune_confidence = texture is Texture.MUSIC, leading_confidence(tunes.candidates)
-        if leading_confidence(recordings) >= max(tune_confidence, _LIKELIER_THAN_NOT if not is_music else UNSURE):
-            return judge("room", recordings)
-        if not is_music:
-            return tunes
+        recording = judge("room", self._recording.rank(top))
+        if recording.verdict == "match" and texture is not Texture.VOICE:
+            return recording
+        tune = self._hummed(top, texture)
+        if texture is not Texture.MUSIC:
+            # A few pure notes can line up with a record's by chance. If it is that record, it also has that tune.
+            return recording if recording.verdict == "match" and tune.leader == recording.leader else tune
+        if recording.confidence >= max(tune.confidence, UNSURE):
+            return recording
         sound_alikes = self._sound_alikes(top, texture)
-        if tune_confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
-            return judge("hum", tunes.candidates, can_match=False)
+        if tune.confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
+            return judge("hum", tune.candidates, can_match=False)
         return sound_alikes

@@ -28,6 +28,7 @@ MODEL_FILE = Path(__file__).with_name("texture.npz")
 
 _SILENT_DB = -60.0  # Only if nothing stands out from the noise either: a hum may be quieter.
 _LEAST_SOUND_S = 0.25
+_STEADY_PERSISTENCE = 0.02  # Under this nothing moves: it is a hiss, a buzz or a test tone.
 _HARMONIC_STEPS = np.rint(24 * np.log2([1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 4 / 3, 3 / 2, 2, 3, 4]))
 
 
@@ -59,9 +60,12 @@ class TextureJudge:
             self._profile += salience.sum(axis=0)
             self._steps += steps
 
+    @property
+    def _persistence(self) -> float:
+        return self._activity.persistence_total / max(1, self._activity.steps)
+
     def describe(self) -> NDArray[np.float64]:
         """The model's inputs, once at least one step has been heard."""
-        persistence = self._activity.persistence_total / self._activity.steps
         # Instruments keep returning to the same exact pitches, and to a grid of semitones; voices do not.
         profile = self._profile / self._steps
         ripple = profile[1:-1] - (profile[:-2] + profile[2:]) / 2
@@ -72,12 +76,12 @@ class TextureJudge:
             np.log(min(self._steps, 160)),
             profile[-24:].mean(),
         ]
-        return np.array([*(self._totals[1:] / self._totals[0]), np.sqrt(max(0, persistence)), *tuning, 1])
+        return np.array([*(self._totals[1:] / self._totals[0]), np.sqrt(max(0, self._persistence)), *tuning, 1])
 
     def judge(self) -> Texture:
         if not self._steps:  # Too little has been heard, or the client sends nothing but pitch.
             return Texture.VOICE if self._has_pitch else Texture.SILENCE
-        if self._activity.sound_s < _LEAST_SOUND_S:
+        if self._activity.sound_s < _LEAST_SOUND_S or self._persistence < _STEADY_PERSISTENCE:
             return Texture.SILENCE if 20 * np.log10(self._totals[0] / self._steps) < _SILENT_DB else Texture.NOISE
         inner, outer = _model()
         hidden = np.maximum(self.describe() @ inner, 0)

@@ -18,14 +18,18 @@ class Answer:
     verdict: Verdict
     candidates: Sequence[Candidate]
 
+    @property
+    def leader(self) -> str | None:
+        return self.candidates[0].track_id if self.candidates else None
 
-def leading_confidence(candidates: Sequence[Candidate]) -> float:
-    return candidates[0].confidence if candidates else 0.0
+    @property
+    def confidence(self) -> float:
+        return self.candidates[0].confidence if self.candidates else 0.0
 
 
 def judge(mode: Answerer, candidates: Sequence[Candidate], can_match: bool = True) -> Answer:
     """The verdict on one search's ranking. Sound-alikes are offers, and never a match."""
-    confidence = leading_confidence(candidates)
+    confidence = candidates[0].confidence if candidates else 0.0
     if mode == "similar":
         return Answer(mode, "unsure" if candidates else "none", candidates)
     if confidence >= MATCH and can_match:

@@ -10,6 +10,7 @@ from humdinger.server.melody.tracker import LOWEST_MIDI, MelodyTracker
 from humdinger.server.segment import Arrays
 from humdinger.shared.features.framing import HOP_S, Floats, Records
 
+_STRETCH_FRAMES = round(600 / HOP_S)  # Repeats are sought within ten minutes, so a long file costs no more a minute.
 _VIBRATO_FRAMES = 1.5
 _PITCH_POWER = 2.0
 _VOICING_POWER = 2.3
@@ -21,23 +22,33 @@ class MelodyAnalyser:
     def __init__(self) -> None:
         self._tracker = MelodyTracker()
         self._rise = HarmonicRise()
-        self._frames: list[Floats] = []
-        self._rises: list[Floats] = []
+        self._frames = np.zeros((0, CLASSES), np.float32)
+        self._rises = np.zeros(0, np.float32)
+        self._stretches: list[Arrays] = []
 
     def push(self, samples: Floats) -> None:
         self._rise.hear(samples)
         self._keep(self._tracker.push(samples))
+        while len(self._frames) > _STRETCH_FRAMES + LATE_FRAMES:
+            self._analyse(_STRETCH_FRAMES)
 
     def finish(self) -> Arrays:
         self._rise.finish()
         self._keep(self._tracker.finish())
-        rises = np.pad(np.concatenate(self._rises), (0, LATE_FRAMES))[LATE_FRAMES:]
-        return analyse_frames(np.concatenate(self._frames), rises)
+        self._rises = np.pad(self._rises, (0, LATE_FRAMES))
+        self._analyse(len(self._frames))
+        return {name: np.concatenate([each[name] for each in self._stretches]) for name in self._stretches[0]}
 
     def _keep(self, posterior: Floats) -> None:
-        pitches, voicing = posterior[:, :-1], 1 - posterior[:, -1]
-        self._frames.append(fold(pitches, LOWEST_MIDI))
-        self._rises.append(voicing * self._rise.along((LOWEST_MIDI + pitches.argmax(axis=1) / 2).astype(np.float32)))
+        if len(posterior):
+            pitches, voicing = posterior[:, :-1], 1 - posterior[:, -1]
+            midi = (LOWEST_MIDI + pitches.argmax(axis=1) / 2).astype(np.float32)
+            self._frames = np.concatenate([self._frames, fold(pitches, LOWEST_MIDI)])
+            self._rises = np.concatenate([self._rises, voicing * self._rise.along(midi)])
+
+    def _analyse(self, count: int) -> None:
+        self._stretches.append(analyse_frames(self._frames[:count], self._rises[LATE_FRAMES:][:count]))
+        self._frames, self._rises = self._frames[count:], self._rises[count:]
 
 
 def analyse_frames(frames: Floats, rises: Floats | None = None) -> Arrays:

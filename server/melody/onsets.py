@@ -30,8 +30,6 @@ class HarmonicRise:
 
     def along(self, midi: Floats) -> Floats:
         """The rise, in nepers of root magnitude, for the next frames of what was heard, given their pitches."""
-        if not len(midi):
-            return midi
         spectra = np.concatenate(self._spectra)
         self._spectra = [spectra[len(midi) :]]
         bins = (midi_to_hz(midi)[:, None] * _HARMONICS * _FFT_SAMPLES / RATE_HZ).astype(int).clip(0, spectra.shape[1] - 1)

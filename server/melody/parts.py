@@ -18,7 +18,6 @@ from humdinger.shared.features.framing import Floats
 
 _SHORTEST = round(5 / STATE_S)
 _LONGEST = round(12 / STATE_S)
-_REACH = round(600 / STATE_S)  # Repeats are sought within ten minutes, so a long file costs no more per minute.
 _CONTEXT = round(1.5 / STATE_S)
 _MOST_REPEATS = 5
 _LEAST_SIMILARITY = 0.45
@@ -32,15 +31,8 @@ _OWN_WEIGHT = 3.0  # Verses differ in more than their errors.
 def pool_repeats(melody: Floats) -> tuple[Floats, Floats]:
     """Take (states, CLASSES) probabilities; return them cleaned, and how often each state's passage recurs."""
     pooled, repeats = melody.copy(), np.zeros(len(melody), np.float32)
-    for first in range(0, len(melody), _REACH):
-        stretch = slice(first, first + _REACH)
-        _pool_stretch(melody[stretch], pooled[stretch], repeats[stretch])
-    return pooled, repeats
-
-
-def _pool_stretch(melody: Floats, pooled: Floats, repeats: Floats) -> None:
     if len(melody) < 2 * _SHORTEST:
-        return
+        return pooled, repeats
     # Without its own long-term mean, a drone or a held chord would be a repeat of everything.
     shape = np.sqrt(melody + 0.5 * (np.roll(melody, 1, axis=1) + np.roll(melody, -1, axis=1)))
     shape -= shape.mean(axis=0)
@@ -66,6 +58,7 @@ def _pool_stretch(melody: Floats, pooled: Floats, repeats: Floats) -> None:
             total += weight * np.roll(melody[path], -2 * semitones, axis=1)
             total_weight += weight
         pooled[start:end], repeats[start:end] = total / total_weight, total_weight - _OWN_WEIGHT
+    return pooled, repeats
 
 
 def _boundaries(shape: Floats) -> list[int]:

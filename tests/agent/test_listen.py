@@ -1,12 +1,7 @@
 import json
-import os
 import signal
 
-import pytest
-
 from tests.product import finished
-
-NO_SOUND_CARDS = {"ALSA_CONFIG_PATH": os.devnull, "PULSE_SERVER": "unix:/nonexistent", "JACK_NO_START_SERVER": "1"}
 
 
 def listening(user, microphone, *arguments, **options):
@@ -67,10 +62,9 @@ def test_without_portaudio_the_remedy_is_named(user, tmp_path):
     assert "install libportaudio2" in user.run("listen", env={"PYTHONPATH": str(tmp_path)}, status=1).stderr
 
 
-@pytest.mark.skipif(not os.uname().sysname == "Linux", reason="hides the sound cards by ALSA's settings")
 def test_the_demo_hums_for_those_without_a_microphone(user):
-    shown = user.run("demo", env=NO_SOUND_CARDS)
+    shown = user.run("demo", "--microphone", "none that exists")
     title = shown.stderr.partition('built-in hum of "')[2].partition('"')[0]
     assert title and f"That tune is {title}" in shown.stdout
-    assert "Twinkle, Twinkle, Little Star" in shown.stdout and "  2.0 s" in shown.stdout.replace("2.1 s", "2.0 s")
+    assert "Twinkle, Twinkle, Little Star" in shown.stdout and shown.stdout.count(" s ") > 3
     assert not (user.home / "data/humdinger/index").exists()

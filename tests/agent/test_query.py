@@ -123,8 +123,8 @@ def test_updates_lead_to_the_same_final_ranking(server, hums):
     assert [answer["heard_s"] for answer in earlier] == [step / 4 for step in range(1, 25)]
     assert not any(answer["final"] for answer in earlier)
     (alone,) = ask(server, hums["Amazing Grace"], "--seconds", 6)
-    assert (final["final"], final["heard_s"], final["verdict"]) == (True, 6, alone["verdict"])
-    assert final["results"][0] == pytest.approx(alone["results"][0], abs=0.01)
+    assert (final["final"], final["heard_s"]) == (True, 6)
+    assert final == alone
 
 
 def test_an_unreadable_file_is_reported_and_the_rest_go_on(server, hums, tmp_path):
