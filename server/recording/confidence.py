@@ -2,10 +2,16 @@
 
 from humdinger.shared.features.framing import HOP_S
 
-WEIGHTS = (22.0, 2.262, 0.037, 0.3)
+WEIGHTS = (22.0, 0.81, 0.037, 0.5)
 """The steepness; what luck scores in one step against an hour of music; its powers of the hours and of the steps."""
 
 _FEWEST_STEPS, _MOST_STEPS = 4, 20
+_RUN_POWER = 0.3
+
+
+def sustained(deviations: float, run_steps: int) -> float:
+    """What a run is worth. Luck comes in bursts, a note or two long, and a track goes on."""
+    return deviations * float(min(run_steps / _MOST_STEPS, 1) ** _RUN_POWER)
 
 
 def confidence(deviations: float, library_frames: int, steps: int, weights: tuple[float, ...] = WEIGHTS) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
-from humdinger.server.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows
+from humdinger.server.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows, frame_of, has_peak
 from humdinger.server.recording.landmarks import strongest_landmarks
 from humdinger.server.recording.stacks import Stacks
 from humdinger.shared.features.peaks import FREQUENCIES
@@ -74,7 +74,7 @@ def _likeliest_shift(rows: Rows, other: Rows) -> int:
             for peak in rows[row, :_ALIGNING_PEAKS]:
                 for twin in other[near, :_ALIGNING_PEAKS]:
                     if peak and peak % FREQUENCIES == twin % FREQUENCIES:
-                        tally[middle + _frame(near, twin) - _frame(row, peak)] += 1
+                        tally[middle + frame_of(near, twin) - frame_of(row, peak)] += 1
     return int(tally.argmax()) - middle
 
 
@@ -86,19 +86,5 @@ def _shares_found(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
     for i, row in enumerate(sounding):
         count = np.count_nonzero(rows[row, :_COMPARED_PEAKS])
         for peak in rows[row, :count]:
-            shares[i] += _has_peak(other, _frame(int(row), peak) + shift, int(np.int64(peak)) % FREQUENCIES) / count
+            shares[i] += has_peak(other, frame_of(int(row), peak) + shift, int(np.int64(peak)) % FREQUENCIES) / count
     return shares
-
-
-@kernel
-def _has_peak(rows: Rows, frame: int, frequency: int) -> bool:
-    for row in range(max((frame - 1) // ROW_FRAMES, 0), min((frame + 1) // ROW_FRAMES + 1, len(rows))):
-        for peak in rows[row]:
-            if abs(np.int64(peak) % FREQUENCIES - frequency) <= 1 and abs(_frame(row, peak) - frame) <= 1:
-                return True
-    return False
-
-
-@kernel
-def _frame(row: int, peak: int) -> int:
-    return row * ROW_FRAMES + int(peak // FREQUENCIES)

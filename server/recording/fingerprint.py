@@ -8,6 +8,7 @@ each peak's rank for free.
 import numpy as np
 from numpy.typing import NDArray
 
+from humdinger.server.compiled import kernel
 from humdinger.server.segment import Arrays
 from humdinger.shared.features.framing import Floats, Records
 from humdinger.shared.features.peaks import FREQUENCIES, PEAK, PeakExtractor
@@ -51,3 +52,18 @@ def length_frames(rows: Rows) -> int:
     """The frame of a track's last peak."""
     last_row = len(rows) - BLANK_ROWS - 1
     return last_row * ROW_FRAMES + (int(rows[last_row].max()) >> FREQUENCY_BITS)
+
+
+@kernel
+def has_peak(rows: Rows, frame: int, frequency: int) -> bool:
+    """Whether the track has this peak, give or take a step in time and in frequency."""
+    for row in range(max((frame - 1) // ROW_FRAMES, 0), min((frame + 1) // ROW_FRAMES + 1, len(rows))):
+        for peak in rows[row]:
+            if abs(np.int64(peak) % FREQUENCIES - frequency) <= 1 and abs(frame_of(row, peak) - frame) <= 1:
+                return True
+    return False
+
+
+@kernel
+def frame_of(row: int, peak: int) -> int:
+    return row * ROW_FRAMES + int(peak // FREQUENCIES)

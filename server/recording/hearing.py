@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from humdinger.server.recording.clarity import CLEAREST_SHAPE, Clearest, keep_clearest
 from humdinger.server.recording.evidence import CANVAS_FRAMES, STEP_FRAMES, Canvas, paint
 from humdinger.server.recording.landmarks import heard_landmarks
 from humdinger.shared.features.framing import Records
@@ -21,6 +22,7 @@ class Hearing:
 
     def __init__(self) -> None:
         self.canvas: Canvas = np.zeros((CANVAS_FRAMES, FREQUENCIES), np.int8)
+        self.clearest: Clearest = np.zeros(CLEAREST_SHAPE, np.int64)
         self.now = 0
         """The frame at which the last whole step ended."""
         self._frames = np.zeros(0, np.int64)
@@ -74,11 +76,6 @@ class Hearing:
         if start > self.now:
             self.canvas[np.arange(max(self.now, start - CANVAS_FRAMES), start) % CANVAS_FRAMES] = 0
         context = slice(*self._frames.searchsorted([end - _CONTEXT_FRAMES, end + 1]))
-        paint(
-            self.canvas,
-            start,
-            end,
-            self._frames[context],
-            self._frequencies[context],
-            self._strengths[context],
-        )
+        peaks = self._frames[context], self._frequencies[context], self._strengths[context]
+        paint(self.canvas, start, end, *peaks)
+        keep_clearest(self.clearest, start, end, *peaks)

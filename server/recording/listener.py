@@ -7,6 +7,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from humdinger.server.recording.clarity import credit
 from humdinger.server.recording.evidence import STEP_FRAMES, Scores, best_run, check, glance, refine
 from humdinger.server.recording.fingerprint import Rows
 from humdinger.server.recording.hearing import Hearing
@@ -49,12 +50,18 @@ class Alignment:
     recent_deviations: float = 0.0
     """Without what is carried."""
 
+    @property
+    def start(self) -> int:
+        """The frame at which `scores` begin."""
+        return self.at - len(self.scores) * STEP_FRAMES
+
     def position_at(self, frame: float) -> float:
         return self.position + (frame - self.at) * self.speed
 
-    def deviations_with(self, scores: Scores) -> float:
-        """The evidence of all that is carried, and of these steps."""
-        return best_run(np.concatenate([self.carried, scores]), self.speed)[0]
+    def run_with(self, scores: Scores) -> tuple[float, int]:
+        """The deviations of the best run through all that is carried and these steps, and its number of steps."""
+        deviations, first = best_run(np.concatenate([self.carried, scores]), self.speed)
+        return deviations, len(scores) + 1 - first
 
 
 class Listener:
@@ -90,6 +97,10 @@ class Listener:
                 alignment.rows = rows
                 self.alignments.append(alignment)
 
+    def credit(self, one: Alignment, start: int, end: int) -> float:
+        """The share of its deviations that the clearest peaks between these frames leave it."""
+        return credit(self.hearing.clearest, start, end, one.rows, one.position_at(end), one.speed)
+
     def _prune(self) -> None:
         def promise(one: Alignment) -> tuple[bool, float]:
             return one is self.pinned, min(one.deviations, one.recent_deviations + 2)
@@ -116,7 +127,7 @@ class Listener:
             one.position, one.speed = refine(canvas, start, now, one.rows, one.position, one.speed)
         one.scores = check(canvas, start, now, one.rows, one.position, one.speed)
         one.recent_deviations = best_run(one.scores, one.speed)[0]
-        one.deviations = one.deviations_with(one.scores) if one.carried[0, 0] else one.recent_deviations
+        one.deviations = one.run_with(one.scores)[0] if one.carried[0, 0] else one.recent_deviations
 
     def _speeds_to_try(self) -> list[float]:
         """While one alignment leaves little doubt, only an occasional vote at its speed; else several speeds."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from humdinger.server.recording.confidence import confidence
+from humdinger.server.recording.confidence import confidence, sustained
 from humdinger.server.recording.evidence import STEP_FRAMES, best_run, deviations
 from humdinger.server.recording.fingerprint import length_frames
 from humdinger.server.recording.index import RecordingIndex
@@ -133,8 +133,10 @@ class PlayFollower:
         return _Claim(alignment, run, len(scores) - first)
 
     def _confidence(self, claim: _Claim) -> float:
-        steps = max(claim.steps, _SHORTEST_RUN_STEPS)
-        return confidence(claim.deviations, self._listener.library.frames * _FRESH_STARTS, steps)
+        listener, one = self._listener, claim.alignment
+        credit = listener.credit(one, one.at - claim.steps * STEP_FRAMES, one.at)
+        worth = credit * sustained(claim.deviations, claim.steps)
+        return confidence(worth, listener.library.frames * _FRESH_STARTS, max(claim.steps, _SHORTEST_RUN_STEPS))
 
     def _begin(self, claim: _Claim, now_s: float) -> None:
         self._plays_begun += 1

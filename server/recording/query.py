@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from humdinger.server.recording.confidence import confidence
-from humdinger.server.recording.evidence import STEP_FRAMES, check
+from humdinger.server.recording.confidence import confidence, sustained
+from humdinger.server.recording.evidence import Scores, check
 from humdinger.server.recording.listener import Alignment, Listener
 from humdinger.server.recording.stacks import Stacks
 from humdinger.server.search import Candidate
@@ -17,6 +17,7 @@ class Showing(NamedTuple):
     """A track at its best."""
 
     deviations: float
+    """Less what a short run and unexplained clear peaks take off."""
     position_s: float
 
 
@@ -30,7 +31,7 @@ class RecordingQuery:
     def push(self, features: FeatureBatch) -> None:
         for _ in self._listener.steps(features.peaks):
             for alignment in self._listener.alignments:
-                _note(self._showings, alignment, alignment.deviations)
+                self._note(self._showings, alignment, alignment.scores, alignment.at)
             if len(self._showings) > 2 * _REMEMBERED_TRACKS:
                 self._showings = dict(_best_first(self._showings)[:_REMEMBERED_TRACKS])
 
@@ -51,16 +52,15 @@ class RecordingQuery:
         hearing, showings = self._listener.hearing, dict(self._showings)
         end = hearing.sketch()
         for one in self._listener.alignments:
-            start = one.at - len(one.scores) * STEP_FRAMES
-            scores = check(hearing.canvas, start, end, one.rows, one.position_at(end), one.speed)
-            _note(showings, one, one.deviations_with(scores))
+            scores = check(hearing.canvas, one.start, end, one.rows, one.position_at(end), one.speed)
+            self._note(showings, one, scores, end)
         return _best_first(showings)
 
-
-def _note(showings: dict[str, Showing], alignment: Alignment, deviations: float) -> None:
-    best = showings.get(alignment.track_id)
-    if best is None or deviations > best.deviations:
-        showings[alignment.track_id] = Showing(deviations, alignment.position_at(0) * HOP_S)
+    def _note(self, showings: dict[str, Showing], one: Alignment, scores: Scores, end: int) -> None:
+        best = showings[one.track_id].deviations if one.track_id in showings else -1.0
+        deviations = sustained(*one.run_with(scores))
+        if deviations > best and (deviations := deviations * self._listener.credit(one, one.start, end)) > best:
+            showings[one.track_id] = Showing(deviations, one.position_at(0) * HOP_S)
 
 
 def _best_first(showings: dict[str, Showing]) -> list[tuple[str, Showing]]:

@@ -22,7 +22,7 @@ def fitted(rows):
         return np.array([steepness, luck, *WEIGHTS[2:]])
 
     removed = rows[rows[:, 5] == 0]
-    bars = np.arange(2.2, 3.5, 0.02)
+    bars = np.arange(0.7, 1.3, 0.005)
     bar = next(bar for bar in bars if (confidences(removed, weights(bar, 10)) >= tools.MATCH).mean() <= 0.01)
     return min((weights(bar, steepness) for steepness in range(8, 31, 2)), key=lambda tried: loss(tried, rows))
 
