@@ -1,8 +1,8 @@
-"""From standard deviations to a probability. The benchmarks `room_scale` and `room_luck` fit the weights."""
+"""From standard deviations to a probability. The benchmarks `room_scale` and `room_luck` check the weights."""
 
 from humdinger.shared.features.framing import HOP_S
 
-WEIGHTS = (22.0, 0.81, 0.037, 0.5)
+WEIGHTS = (20.0, 0.93, 0.037, 0.5)
 """The steepness; what luck scores in one step against an hour of music; its powers of the hours and of the steps."""
 
 _FEWEST_STEPS, _MOST_STEPS = 4, 20

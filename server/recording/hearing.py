@@ -50,10 +50,10 @@ class Hearing:
         self._paint_until(end)
         return end
 
-    def landmarks(self, speed: float, most_peaks: int) -> NDArray[np.int32]:
-        """The pairs of the strongest peaks of the last `VOTING_FRAMES`."""
-        recent = slice(*self._frames.searchsorted([self.now - VOTING_FRAMES, self.now]))
-        ages = self.now - self._frames[recent]
+    def landmarks(self, end: int, speed: float, most_peaks: int) -> NDArray[np.int32]:
+        """The pairs of the strongest peaks of the `VOTING_FRAMES` before frame `end`."""
+        recent = slice(*self._frames.searchsorted([end - VOTING_FRAMES, end]))
+        ages = end - self._frames[recent]
         return heard_landmarks(ages, self._frequencies[recent], self._strengths[recent], most_peaks, speed)
 
     def _take(self, peaks: Records) -> None:

@@ -25,6 +25,7 @@ _LARGE_FRAMES = 200 * 3600 / HOP_S
 _VOTERS, _OFF_SPEED_VOTERS = 260, 150
 _NOMINEES, _OFF_SPEED_NOMINEES = 120, 8
 _NEWCOMERS = 4
+_EARLY_STEPS = 6
 _FOLLOWED, _FOLLOWED_PER_TRACK = 10, 4
 _WORTH_REFINING = 3.5
 _CLEAR, _STILL_CLEAR = 8.0, 4.0
@@ -97,6 +98,20 @@ class Listener:
                 alignment.rows = rows
                 self.alignments.append(alignment)
 
+    def latecomers(self, end: int) -> list[Alignment]:
+        """Alignments that a step sketched up to `end` votes for. They are not followed.
+
+        Only early on is half a step enough of what has been heard to be worth a vote.
+        """
+        is_worth_it = 0 < self.steps_taken < _EARLY_STEPS and end - self.hearing.now >= STEP_FRAMES // 2
+        if not is_worth_it or any(map(_is_clear, self.alignments)):
+            return []
+        nominees = islice(self._nominees(end, [1.0]), _NEWCOMERS)
+        late = [Alignment(place.track_id, place.rows, end, float(place.frame), speed) for _, place, speed in nominees]
+        for one in late:
+            self._follow(one)
+        return late
+
     def credit(self, one: Alignment, start: int, end: int) -> float:
         """The share of its deviations that the clearest peaks between these frames leave it."""
         return credit(self.hearing.clearest, start, end, one.rows, one.position_at(end), one.speed)
@@ -138,7 +153,7 @@ class Listener:
 
     def _welcome_newcomers(self, speeds: list[float]) -> None:
         now, room = self.hearing.now, len(self.alignments) + _NEWCOMERS
-        for deviations, place, speed in self._nominees(speeds):
+        for deviations, place, speed in self._nominees(now, speeds):
             if not _among(self.alignments, place.track_id, now, place.frame, speed):
                 newcomer = Alignment(place.track_id, place.rows, now, float(place.frame), speed)
                 newcomer.recent_deviations = deviations
@@ -147,14 +162,13 @@ class Listener:
                 if len(self.alignments) == room:
                     break
 
-    def _nominees(self, speeds: list[float]) -> Iterator[tuple[float, Place, float]]:
+    def _nominees(self, now: int, speeds: list[float]) -> Iterator[tuple[float, Place, float]]:
         """The most voted places and their speeds, in order of a short check."""
-        hearing, now = self.hearing, self.hearing.now
-        start = max(now - _GLANCE_FRAMES, 0)
+        hearing, start = self.hearing, max(now - _GLANCE_FRAMES, 0)
         nominees: list[tuple[float, int, float, Stack]] = []
         for speed in speeds:
             voters, count = (_VOTERS, _NOMINEES) if speed == speeds[0] else (_OFF_SPEED_VOTERS, _OFF_SPEED_NOMINEES)
-            landmarks = hearing.landmarks(speed, voters)
+            landmarks = hearing.landmarks(now, speed, voters)
             for stack in self.library.stacks:
                 frames = stack.nominate(landmarks, count * stack.frames_in_use / self.library.frames)
                 found = glance(hearing.canvas, start, now, stack.rows, frames, speed)

@@ -16,7 +16,7 @@ LONGEST_PAUSE_S = 600.0
 _REPORT_EVERY_S = 5.0
 _FRESH_STARTS = 300  # An hour of listening gives luck as many chances as a library this many times the size.
 _SHORTEST_RUN_STEPS = 12  # Over hours, luck has short bursts too, so they get no lower bar.
-_SURE = 0.99
+_SURE = 0.95
 _STILL_HEARD = 4.5
 _HEARD_THIS_STEP = 2.0
 _CLEARLY_BETTER = 3.0
@@ -100,6 +100,8 @@ class PlayFollower:
         if play is None or followed is None:
             if claim:
                 self._begin(claim, now_s)
+        elif claim and claim.alignment.track_id == play.track_id and _corrects_entry(claim, play):
+            self._realign(play, claim, now_s)
         elif claim is None or not _outdoes(claim, followed):
             if _is_heard(followed):
                 self._go_on(play, followed, now_s)
@@ -124,6 +126,8 @@ class PlayFollower:
             for claim in claims
             if claim.alignment.track_id == track_id and claim.deviations >= _AS_GOOD * best.deviations
         ]
+        if play and play.track_id == track_id:
+            repeats = [claim for claim in repeats if _corrects_entry(claim, play)] or repeats
         return min(repeats, key=lambda claim: min(abs(claim.position_s - expected_s), abs(claim.position_s)))
 
     def _claim(self, alignment: Alignment) -> _Claim:
@@ -150,8 +154,8 @@ class PlayFollower:
     def _realign(self, play: Play, claim: _Claim, now_s: float) -> None:
         """The same play goes on elsewhere: after a pause or a skip, or it was taken for one of its repeats."""
         followed, position_s = self._listener.pinned, _position_s(claim.alignment, play.start_s)
-        if followed and claim.start_s <= play.end_s and -_GRACE_S < position_s < min(play.position_s, _OPENING_S):
-            play = replace(play, position_s=max(position_s, 0.0))
+        if followed and claim.start_s <= play.end_s and -_QUIET_EDGE_S < position_s < min(play.position_s, _OPENING_S):
+            play = replace(play, start_s=play.start_s + max(-position_s, 0.0), position_s=max(position_s, 0.0))
         self._listener.pinned = claim.alignment
         self._settled_s = claim.start_s
         self._go_on(play, claim.alignment, now_s)
@@ -218,7 +222,17 @@ def _outdoes(claim: _Claim, followed: Alignment) -> bool:
     return claim.deviations - defence > _CLEARLY_BETTER and defence < _AS_GOOD * claim.deviations
 
 
+def _corrects_entry(claim: _Claim, play: Play) -> bool:
+    """Whether a play that seemed to begin midway, in a repeat, may just as well have begun with the track."""
+    from_the_top = abs(_position_s(claim.alignment, play.start_s)) < _QUIET_EDGE_S < play.position_s
+    return from_the_top and claim.start_s <= play.end_s
+
+
 def _starts_over(claim: _Claim, play: Play, followed: Alignment) -> bool:
-    """Whether the track went back to its opening, and that opening came after the play was last heard."""
+    """Whether the track went back to its opening, and that opening came after the play was last heard.
+
+    An opening from about when the play began is its own: the play was first taken for a repeat of that passage.
+    """
     went_back = claim.position_s < min(_OPENING_S, _position_s(followed, play.end_s) - _QUIET_EDGE_S)
-    return went_back and claim.start_s - claim.position_s > play.end_s - _QUIET_EDGE_S
+    opened_s = claim.start_s - claim.position_s
+    return went_back and opened_s > max(play.end_s - _QUIET_EDGE_S, play.start_s + _QUIET_EDGE_S)

@@ -51,7 +51,7 @@ class RecordingQuery:
         """The tracks, best first, counting the unfinished step without committing to it."""
         hearing, showings = self._listener.hearing, dict(self._showings)
         end = hearing.sketch()
-        for one in self._listener.alignments:
+        for one in self._listener.alignments + self._listener.latecomers(end):
             scores = check(hearing.canvas, one.start, end, one.rows, one.position_at(end), one.speed)
             self._note(showings, one, scores, end)
         return _best_first(showings)

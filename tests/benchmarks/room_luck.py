@@ -1,6 +1,7 @@
-"""Fit the steepness and the level of luck in the recording search's confidence on `room`, cross-validated by track.
+"""Fit the level of luck in the recording search's confidence on `room`, cross-validated by track.
 
-The other weights come from `room_scale`, whose game music shares samples and so is luckier than records are.
+The power of the library's size comes from `room_scale`, whose game music shares samples and so is luckier than
+records are.
 """
 
 import numpy as np
@@ -15,16 +16,9 @@ FOLDS = 5
 
 
 def fitted(rows):
-    """The lowest bar for `match` that keeps wrong ones to 1 %, and then the likeliest steepness through that bar."""
-
-    def weights(bar, steepness):
-        luck = bar / (tools.MATCH / (1 - tools.MATCH)) ** (1 / steepness)
-        return np.array([steepness, luck, *WEIGHTS[2:]])
-
-    removed = rows[rows[:, 5] == 0]
-    bars = np.arange(0.7, 1.3, 0.005)
-    bar = next(bar for bar in bars if (confidences(removed, weights(bar, 10)) >= tools.MATCH).mean() <= 0.01)
-    return min((weights(bar, steepness) for steepness in range(8, 31, 2)), key=lambda tried: loss(tried, rows))
+    """The weights with the likeliest level of luck."""
+    tried = (np.array([WEIGHTS[0], luck, *WEIGHTS[2:]]) for luck in np.arange(0.8, 1.1, 0.01))
+    return min(tried, key=lambda weights: loss(weights, rows))
 
 
 def main():

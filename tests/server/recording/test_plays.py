@@ -78,3 +78,17 @@ def test_works_late_in_a_long_stream():
     peaks = heard(cut(B, 15, 25))
     peaks["frame"] += 4_000_000_000
     assert_plays(reports(peaks), ("b", 4e9 * HOP_S, 4e9 * HOP_S + 10, 15))
+
+
+def test_a_play_first_taken_for_a_repeat_of_its_opening_is_one_play():
+    # In the library only the repeat has the first seconds, so it is found first.
+    riff = cut(A, 0, 8)
+    opening = np.concatenate([cut(UNKNOWN, 0, 3), cut(riff, 3, 8)])
+    index = SEARCH.open_index([shelf(song=np.concatenate([opening, cut(B, 0, 12), riff, cut(A, 10, 20)]))])
+    assert_plays(reports(heard(riff, cut(B, 0, 12)), index), ("song", 0, 20, 0))
+
+
+def test_a_track_of_two_equal_halves_is_one_play_whichever_is_found_first():
+    half = cut(A, 0, 20)
+    song = np.concatenate([cut(UNKNOWN, 0, 4), cut(half, 4, 20), half])
+    assert_plays(reports(heard(half, half), SEARCH.open_index([shelf(song=song)])), ("song", 0, 40, 0))
