@@ -66,7 +66,8 @@ class Aligner:
         """Align so that the contour ends near `end_state`, in about that key."""
         scores, starts, drifts = _align(
             track["scores"],
-            track["onsets"], track["rests"],
+            track["onsets"],
+            track["rests"],
             end_state,
             key,
             self._steps,
@@ -125,7 +126,9 @@ def _align(
 
 
 @kernel
-def _planes(scores: NDArray[np.int8], onsets: NDArray[np.int8], rests: NDArray[np.int8], latest: int, count: int, key: int) -> NDArray[np.int8]:
+def _planes(
+    scores: NDArray[np.int8], onsets: NDArray[np.int8], rests: NDArray[np.int8], latest: int, count: int, key: int
+) -> NDArray[np.int8]:
     """The states from `latest` backwards, as one row of (state, key) per hummed class, then rests and onsets."""
     planes = np.empty((_ONSETS + 1, count * _KEYS), np.int8)
     words = planes.view(np.uint64)  # One state's keys are one word.

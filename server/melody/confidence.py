@@ -12,7 +12,7 @@ import numpy as np
 
 from humdinger.server.melody.contour import Contour, Values, interval
 
-WEIGHTS = np.array([1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -3.0])
+WEIGHTS = np.array([3.168, -0.543, 0.733, -0.502, -8.523, -1.169, -1.825, -0.581, -5.65, -2.72, -3.218, -5.261, 13.664])
 """One for each column of `describe`."""
 
 _PACK = slice(2, 12)
@@ -40,6 +40,9 @@ def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
         np.log(len(contour.notes()) + 1),
         steadiness,
         contour.onsets.sum() / steps,
+        lead[2:5].sum() / 3,  # Where the runners-up lie far apart, a lead means less.
+        lead / np.sqrt(track_count),
+        min(track_count, _PACK.stop) / _PACK.stop,
         1.0,
     ]
     return np.column_stack(np.broadcast_arrays(*columns))

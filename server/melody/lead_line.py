@@ -1,35 +1,55 @@
-"""The tune of polyphonic music, read from its harmonic sums, as if someone had hummed it."""
+"""The tune of polyphonic music, read from a query's harmonic sums, as if someone had hummed it.
+
+The melody network needs the sound, which never leaves the agent. This far smaller one makes do with the sums.
+"""
+
+from pathlib import Path
 
 import numpy as np
 
-from humdinger.shared.features.framing import Records
-from humdinger.shared.features.harmonic_sum import LOWEST_MIDI, PITCHES
+from humdinger.server.melody import tracker
+from humdinger.server.melody.states import CLASSES, STATE_FRAMES, fold
+from humdinger.shared.features import harmonic_sum
+from humdinger.shared.features.framing import Floats, Records
 from humdinger.shared.features.pitch import PITCH
 
-_MIDI = LOWEST_MIDI + np.arange(PITCHES) / 2
-_CENTRE, _WIDTH = 70, 14
-_BG_RATE, _BG = 0.05, 0.8
-_KEEP = 0.1
-_SWITCH = 0.2
+NETWORK_PATH = Path(__file__).with_name("lead_line.onnx")
+DILATIONS = (1, 2, 4, 8)
+"""Of its layers, in time. Each looks only backwards."""
+LATE_FRAMES = 3
+"""It answers for the frame this long ago, so that it can see how a note goes on."""
+
+_CONTEXT_FRAMES = 2 * sum(DILATIONS)
+_HARMONIC_STEPS = (-38, -24, -14, 0, 14, 24, 38)  # Where a pitch's ghosts and upper partials lie.
+CHANNELS = len(_HARMONIC_STEPS)
+_SUREST_VOICING = 0.5
+_LEAST_VOICING = 0.15
+
+
+def features(harmonic_sums: Records) -> Floats:
+    """(frames, tracker.PITCHES, CHANNELS): for each of the tracker's pitches, the sums at and around it."""
+    lowest = 2 * (harmonic_sum.LOWEST_MIDI - tracker.LOWEST_MIDI)
+    places = np.arange(tracker.PITCHES)[:, None] - lowest + _HARMONIC_STEPS
+    inside = (places >= 0) & (places < harmonic_sum.PITCHES)
+    salience = harmonic_sums["salience"][:, places.clip(0, harmonic_sum.PITCHES - 1)]
+    return np.ascontiguousarray(salience * inside / 255, np.float32)
 
 
 class LeadLine:
     def __init__(self) -> None:
-        self._background = np.zeros(PITCHES)
-        self._paths = np.zeros(PITCHES)
+        self._context = np.zeros(_CONTEXT_FRAMES, harmonic_sum.HARMONIC_SUM)
+        self._too_early = LATE_FRAMES
 
     def push(self, harmonic_sums: Records) -> Records:
-        """Two `PITCH` records for each `HARMONIC_SUM` record."""
-        records = np.zeros(len(harmonic_sums), PITCH)
-        prior = np.exp(-0.5 * ((_MIDI - _CENTRE) / _WIDTH) ** 2)
-        for frame, record in enumerate(harmonic_sums):
-            salience = record["salience"] / 255
-            self._background += _BG_RATE * (salience - self._background)
-            self._paths = _KEEP * self._paths + (salience - _BG * self._background) * prior
-            best = self._paths.argmax()
-            records[frame] = (
-                100 * _MIDI[best],
-                255 * np.clip(0.8 - salience.mean(), 0, 1) * bool(salience[best]),
-                200,
-            )
-        return records.repeat(2)
+        """Two `PITCH` records for each `HARMONIC_SUM` record; their octave and their level mean nothing."""
+        frames = np.concatenate([self._context, harmonic_sums])
+        self._context = frames[-_CONTEXT_FRAMES:]
+        (posterior,) = tracker.session(NETWORK_PATH).run(None, {"features": features(frames)[None]})
+        classes = fold(posterior[0, _CONTEXT_FRAMES + self._too_early :, :-1], tracker.LOWEST_MIDI)
+        self._too_early = max(0, self._too_early - len(harmonic_sums))
+        sureness = classes + np.roll(classes, 1, axis=1) + np.roll(classes, -1, axis=1)
+        records = np.zeros(len(classes), PITCH)
+        records["cents"] = 50 * (5 * CLASSES + (sureness + classes).argmax(axis=1))
+        records["voicing"] = 255 * (_LEAST_VOICING + _SUREST_VOICING * sureness.max(axis=1, initial=0))
+        records["energy"] = 200
+        return records.repeat(STATE_FRAMES)

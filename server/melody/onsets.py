@@ -32,7 +32,9 @@ class HarmonicRise:
         """The rise, in nepers of root magnitude, for the next frames of what was heard, given their pitches."""
         spectra = np.concatenate(self._spectra)
         self._spectra = [spectra[len(midi) :]]
-        bins = (midi_to_hz(midi)[:, None] * _HARMONICS * _FFT_SAMPLES / RATE_HZ).astype(int).clip(0, spectra.shape[1] - 1)
+        bins = (
+            (midi_to_hz(midi)[:, None] * _HARMONICS * _FFT_SAMPLES / RATE_HZ).astype(int).clip(0, spectra.shape[1] - 1)
+        )
         frames = np.arange(len(midi))[:, None, None] + np.arange(_SPAN + 1)[:, None]
         levels = np.log(np.sqrt(spectra[frames, bins[:, None]]).sum(axis=2) + 1e-4)
         return np.asarray((levels[:, -2:].max(axis=1) - levels[:, :2].min(axis=1)).clip(0))

@@ -9,7 +9,7 @@ import onnxruntime
 from humdinger.server.melody.salience import LOWEST_MIDI, PITCHES, REACH_FRAMES, harmonic_features
 from humdinger.shared.features.framing import HOP_SAMPLES, Floats
 
-__all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker"]
+__all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker", "session"]
 
 NETWORK_PATH = Path(__file__).with_name("network.onnx")
 NETWORK_STRIDE_FRAMES = 4
@@ -21,7 +21,7 @@ _CHUNK_FRAMES = 768
 
 
 @cache
-def _session(network: Path) -> onnxruntime.InferenceSession:
+def session(network: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     return onnxruntime.InferenceSession(network.read_bytes(), options, providers=["CPUExecutionProvider"])
@@ -35,7 +35,7 @@ class MelodyTracker:
     """
 
     def __init__(self, network: Path = NETWORK_PATH) -> None:
-        self._session = _session(network)
+        self._session = session(network)
         self._pending = np.zeros(0, np.float32)
         self._answered_frames = 0
         """How much of `_pending` is only there as context."""

@@ -22,7 +22,7 @@ from tests.benchmarks.library import SONGS_FOLDERS, indexed, library_arguments, 
 
 LEADERS = 30
 FOLDS = 4
-ABSENT_WEIGHT = 0.4  # Against 1 for a query whose tune is there.
+ABSENT_WEIGHT = 0.7  # Against 1 for a query whose tune is there.
 
 
 @dataclass
@@ -154,9 +154,7 @@ def report(trials):
         np.array([trial.right is None for trial in trials]),
     )
     matched, shares = leaders >= MATCH, np.where(absent, ABSENT_WEIGHT, 1)
-    print(
-        "whole queries:           match is right | right leader gets match | match when absent || all: confidence, right"
-    )
+    print("whole queries:           match is right | right leader gets match | match when absent || all: says, is")
     for condition in sorted(set(conditions)):
         here = conditions == condition
         rates = [

@@ -110,12 +110,12 @@ def melody_loss(logits: Tensor, steps: Tensor, voiced: Tensor, rests: Tensor) ->
     return torch.mean(voiced * pitch_loss + 0.7 * voicing_loss)
 
 
-def export(network: MelodyNetwork, path: Path) -> None:
+def export(network: nn.Module, path: Path, channels: int = CHANNELS) -> None:
     """Write the network, ending in a softmax, for onnxruntime."""
     with warnings.catch_warnings(action="ignore"):  # The newer exporter needs a further package.
         torch.onnx.export(
             nn.Sequential(network, nn.Softmax(-1)).eval(),
-            (torch.zeros(1, 8, PITCHES, CHANNELS),),
+            (torch.zeros(1, 8, PITCHES, channels),),
             path,
             input_names=["features"],
             output_names=["posterior"],

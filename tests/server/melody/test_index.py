@@ -32,7 +32,9 @@ def test_the_ranking_depends_neither_on_the_batches_nor_on_the_shelving(index, c
 
 
 def test_a_false_start_a_long_pause_and_a_drifting_key_do_not_lose_the_tune(index):
-    frames = np.concatenate([hummed(tune(7), 0, 2), silence(0.6), hummed(tune(7), 0, 7), silence(20), hummed(tune(7), 15, 8)])
+    frames = np.concatenate(
+        [hummed(tune(7), 0, 2), silence(0.6), hummed(tune(7), 0, 7), silence(20), hummed(tune(7), 15, 8)]
+    )
     frames["cents"] += np.linspace(0, 500, len(frames)).astype(np.uint16)
     leader = ranked(index, frames)[0]
     assert leader.track_id == "7" and leader.confidence > MATCH
@@ -57,7 +59,9 @@ def test_a_held_note_and_tunes_that_are_not_there_name_nothing(index):
 
 def test_a_slot_that_is_passed_over_is_never_ranked():
     segment = shelf([0, 1, 2]).segment
-    assert {candidate.track_id for candidate in ranked(MelodyIndex([Shelf(segment, ["0", None, "2"])]), hummed(tune(1)))} == {"0", "2"}
+    assert {
+        candidate.track_id for candidate in ranked(MelodyIndex([Shelf(segment, ["0", None, "2"])]), hummed(tune(1)))
+    } == {"0", "2"}
 
 
 @given(st.binary(min_size=0, max_size=1200))

@@ -42,7 +42,9 @@ def test_the_streaming_kernel_agrees_with_hmmlearn_in_every_key(seed, cut):
     search.advance(contour[cut:])
 
     rhythm = viterbi.ONSET_WEIGHT * attacks[:, None] * onsets
-    by_key = [reference_score(weights[:, None] * coarse.T[(classes + key) % CLASSES] + rhythm) for key in range(CLASSES)]
+    by_key = [
+        reference_score(weights[:, None] * coarse.T[(classes + key) % CLASSES] + rhythm) for key in range(CLASSES)
+    ]
     leader = search.leaders(1)
     assert leader.scores[0] == pytest.approx(max(by_key))
     assert by_key[leader.keys[0]] == pytest.approx(max(by_key))
