@@ -48,7 +48,7 @@ class Connection:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self.where = str(address)
+        self.is_private = False
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE  # The certificate is pinned instead.

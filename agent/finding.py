@@ -43,7 +43,7 @@ def connect_privately(server: PrivateServer) -> tuple[Connection, Credential]:
     if connection.fingerprint != server.credential.fingerprint:
         connection.close()
         raise ServerError("The private server has gone, and something else has its port; try again.")
-    connection.where = "no server; read from this machine's data folder"
+    connection.is_private = True
     return connection, server.credential
 
 

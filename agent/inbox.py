@@ -33,6 +33,13 @@ class Inbox:
         self._last_block_s = time.monotonic()
         self._events.put(block)
 
+    def drop_if_stale(self) -> bool:
+        """After a wait too long to keep all of its sound, begin afresh. Returns whether it was."""
+        stale = self._events.qsize() >= _MOST_BLOCKS
+        if stale:
+            self._events = queue.SimpleQueue()
+        return stale
+
     def follow(self, connection: "Connection") -> None:
         """Have all of the connection's replies, and its end, arrive here."""
 

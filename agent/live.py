@@ -1,19 +1,19 @@
 """Streaming live sound to the server, with its rankings shown as they come."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TypeVar
 
 from humdinger.agent.client import Connection
 from humdinger.agent.conversion import Converter
 from humdinger.agent.inbox import Inbox
 from humdinger.agent.microphone import MUTED
-from humdinger.shared.stopping import GIVE_UP_S, Stopping
 from humdinger.agent.view import View, open_view
 from humdinger.shared.errors import MicrophoneError
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter
 from humdinger.shared.messages import End, Lessons, Ranking, StartQuery, StartTake
+from humdinger.shared.stopping import GIVE_UP_S, Stopping
 
 _Last = TypeVar("_Last", Ranking, Lessons)
 
@@ -57,7 +57,8 @@ def _stream(
     samples_left = round(seconds * RATE_HZ) if seconds else 2**62
     heard_anything = False
     connection.send(start)
-    with suppress(KeyboardInterrupt):
+    # Ctrl-C asks for a query's ranking, but abandons a take.
+    with suppress(KeyboardInterrupt) if isinstance(start, StartQuery) else nullcontext():
         while samples_left and not (inbox.is_caught_up and stopping.is_time(writer.heard_s)):
             blocks, rankings = inbox.take()
             if blocks:

@@ -9,7 +9,7 @@ from humdinger.agent.client import Connection
 from humdinger.agent.conversion import Converter
 from humdinger.agent.inbox import Inbox
 from humdinger.agent.microphone import Block, capturing
-from humdinger.shared.errors import MicrophoneError, ServerError
+from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
 from humdinger.shared.features.activity import Activity
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.features.stream import FeatureWriter
@@ -62,15 +62,24 @@ def follow(
 ) -> None:
     """Stream the blocks until they end, or fail, or the server goes."""
     connection.send(start)
+    refused = False
     try:
         for message in audible(blocks):
             if message:
                 connection.send(message)
             while plays := connection.poll(Plays):
                 report(plays)
+    except RefusedError:
+        refused = True  # Then no end is answered.
+        raise
     finally:
-        with suppress(ServerError) if start.live else nullcontext():
-            connection.send(End())
-            while not (plays := connection.receive(Plays)).final:
-                report(plays)
-            report(plays)
+        if not refused:
+            with suppress(ServerError) if start.live else nullcontext():
+                _finish(connection, report)
+
+
+def _finish(connection: Connection, report: Callable[[Plays], None]) -> None:
+    connection.send(End())
+    while not (plays := connection.receive(Plays)).final:
+        report(plays)
+    report(plays)

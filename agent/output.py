@@ -82,9 +82,13 @@ def result_label(result: Result) -> str:
     return label(result) + copies + ("  (offline)" if result.offline else "")
 
 
+def position_label(result: Result) -> str:
+    return f"at {clock(result.position_s):>5}  "
+
+
 def result_lines(results: Sequence[Result], positions: bool = True) -> list[str]:
     return [
-        f"{place:3}. {result.confidence:4.0%}  {f'at {clock(result.position_s):>5}  ' if positions else ''}{result_label(result)}"
+        f"{place:3}. {result.confidence:4.0%}  {position_label(result) if positions else ''}{result_label(result)}"
         for place, result in enumerate(results, 1)
     ]
 
@@ -109,6 +113,5 @@ class PlainReport:
             click.echo("\n".join(filter(None, lines)))
         elif ranking.results and int(ranking.heard_s) > self._shown_s:  # A line a second is enough to read.
             leader, self._shown_s = ranking.results[0], int(ranking.heard_s)
-            click.echo(
-                f"{ranking.heard_s:5.1f} s {leader.confidence:4.0%}  {label(leader)}  {incompleteness(ranking)}".rstrip()
-            )
+            line = f"{ranking.heard_s:5.1f} s {leader.confidence:4.0%}  {label(leader)}  {incompleteness(ranking)}"
+            click.echo(line.rstrip())

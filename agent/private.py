@@ -19,7 +19,10 @@ def private_server(settings: Settings) -> Iterator[PrivateServer]:
     """Index `settings.library` and serve it. The child ends when its input closes, so also if we are killed."""
     require_server_extra()
     command = [sys.executable, "-P", "-m", "humdinger.agent", "private-server"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    # In a group of its own, or the Ctrl-C that asks for the final ranking would stop the server too.
+    own_group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, creationflags=own_group) as child:
         assert child.stdin and child.stdout
         pickle.dump(settings, child.stdin)
         child.stdin.flush()

@@ -11,11 +11,10 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from humdinger.agent.microphone import MUTED
-from humdinger.agent.output import headline, incompleteness, result_label
+from humdinger.agent.output import headline, incompleteness, position_label, result_label
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.pitch import PITCH, VOICED, energy_db
 from humdinger.shared.messages import Ranking
-from humdinger.shared.text import clock
 
 _REDRAW_S = 0.11
 _WIDEST = 100
@@ -119,7 +118,7 @@ class TerminalView:
                 Segment(f"{place:3}. ", _DIM),
                 *_bar(result.confidence, _BAR_CELLS, style if place == 1 else _ACCENT),
                 Segment(f" {result.confidence:4.0%}  "),
-                Segment("" if ranking.mode == "similar" else f"at {clock(result.position_s):>5}  ", _DIM),
+                Segment("" if ranking.mode == "similar" else position_label(result), _DIM),
                 Segment(result_label(result), _BOLD if place == 1 else None),
             ]
 

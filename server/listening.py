@@ -4,7 +4,7 @@ from humdinger.server.snapshot import Snapshot
 from humdinger.server.texture import Texture, TextureJudge
 from humdinger.server.verdict import UNSURE, Answer, judge
 from humdinger.shared.features.batch import FeatureBatch
-from humdinger.shared.messages import Mode
+from humdinger.shared.messages import Mode, Verdict
 
 _LIKELIER_THAN_NOT = 0.5
 
@@ -40,7 +40,10 @@ class Listening:
 
     def _hummed(self, top: int, texture: Texture) -> Answer:
         hummed = judge("hum", self._hum.rank(top))
-        if hummed.candidates and (texture is not Texture.MUSIC or hummed.verdict == "match"):
+        if texture is Texture.NOISE:  # Unless it is a hum after all, heard through much noise.
+            verdict: Verdict = "unsure" if hummed.verdict == "match" else "none"
+            return Answer("hum", verdict, hummed.candidates or self._tune.rank(top))
+        if hummed.candidates and (texture is Texture.VOICE or hummed.verdict == "match"):
             return hummed
         in_the_mix = judge("hum", self._tune.rank(top), can_match=texture is Texture.MUSIC)
         return max(in_the_mix, hummed, key=lambda answer: answer.confidence)

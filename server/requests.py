@@ -69,7 +69,7 @@ def _forget(keeper: Keeper, text: str) -> m.Lessons:
     named = [track for track in lessons if track.id == text or track in at_path]
     track = choose(
         text,
-        named or [track for track in lessons if words and all(word in words_of(track) for word in words)],
+        named or [track for track in lessons if words and all(word in words_of(track).split() for word in words)],
     )
     for lesson in snapshot.taught:
         if (snapshot.track(lesson.track.id) or lesson.track) == track:

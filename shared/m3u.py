@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
-from typing import Protocol
 from urllib.parse import quote
+
+from humdinger.shared.messages import Track
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:|\\\\")
@@ -17,24 +18,7 @@ _URL_SYNTAX = re.compile(r"[#?]|%[0-9A-Fa-f]{2}")
 _MISLEADING_START = re.compile(r"#|\s|[^/]*:")
 
 
-class Entry(Protocol):
-    """A track in a playlist."""
-
-    @property
-    def path(self) -> str | None:
-        """Absolute, as the server sees it, in the style of the server's system. A tune with no file is left out."""
-
-    @property
-    def title(self) -> str: ...
-
-    @property
-    def artist(self) -> str | None: ...
-
-    @property
-    def duration_s(self) -> float: ...
-
-
-def playlist_text(entries: Iterable[Entry], prefix: tuple[str, str] | None, folder: Path | None = None) -> str:
+def playlist_text(entries: Iterable[Track], prefix: tuple[str, str] | None, folder: Path | None = None) -> str:
     """The playlist of `entries`.
 
     `prefix` is a folder on the server and what stands for it here, a folder or a URL; tracks outside it keep
@@ -46,7 +30,11 @@ def playlist_text(entries: Iterable[Entry], prefix: tuple[str, str] | None, fold
             continue
         name = f"{entry.artist} - {entry.title}" if entry.artist else entry.title
         lines.append(f"#EXTINF:{round(entry.duration_s)},{_UNWRITABLE.sub(' ', name)}")
-        place = _moved(_parse(entry.path), *prefix) if prefix else _parse(entry.path)
+        if entry.divided:  # M3U itself cannot name a part of a file.
+            lines.append(f"#EXTVLCOPT:start-time={entry.start_s:.2f}")
+            lines.append(f"#EXTVLCOPT:stop-time={entry.start_s + entry.duration_s:.2f}")
+        path = _parse(entry.path_bytes.decode(errors="surrogateescape") if entry.path_bytes else entry.path)
+        place = _moved(path, *prefix) if prefix else path
         lines.append(place if isinstance(place, str) else _line(place, folder))
     return "\n".join(lines) + "\n"
 

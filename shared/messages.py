@@ -29,6 +29,10 @@ class Track(Struct, frozen=True, kw_only=True):
     duration_s: float = 0.0
     start_s: float = 0.0
     """Where the track begins in its file, which a CUE sheet may divide."""
+    divided: bool = False
+    """Whether it does."""
+    path_bytes: bytes | None = None
+    """The exact path, where that is not valid UTF-8."""
     copies: tuple[str, ...] = ()
     offline: bool = False
 

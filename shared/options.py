@@ -10,6 +10,7 @@ import click
 from humdinger.shared.messages import Mode
 from humdinger.shared.protocol import DEFAULT_PORT
 from humdinger.shared.settings import Settings, load_settings
+from humdinger.shared.text import path_text
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "server": {"metavar": "HOST[:PORT]", "help": "Ask this server instead of finding one."},
@@ -28,7 +29,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "K",
         "help": "How many tracks to list.  [default: 10]",
     },
-    "name": {"metavar": "NAME", "help": "What to call this machine.  [default: its host name]"},
+    "name": {"type": path_text, "metavar": "NAME", "help": "What to call this machine.  [default: its host name]"},
     "exclude": {"metavar": "PATTERN", "multiple": True, "help": "Pass over files and folders like this."},
     "host": {"metavar": "ADDRESS", "help": "The address to listen on.  [default: all of IPv4]"},
     "port": {

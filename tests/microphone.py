@@ -23,14 +23,27 @@ class Microphone:
 
     def plug_in(self):
         (self.folder / "socket").unlink(missing_ok=True)
-        modules = [f"module-native-protocol-unix socket={self.folder}/socket auth-anonymous=1", "module-null-sink norewinds=1 rate=48000"]
+        modules = [
+            f"module-native-protocol-unix socket={self.folder}/socket auth-anonymous=1",
+            "module-null-sink norewinds=1 rate=48000",
+        ]
         self.daemon = subprocess.Popen(
-            ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm", *(f"--load={module}" for module in modules)],
-            env=os.environ | {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder), "XDG_RUNTIME_DIR": str(self.folder)},
+            [
+                "pulseaudio",
+                "-n",
+                "--exit-idle-time=-1",
+                "--use-pid-file=no",
+                "--disable-shm",
+                *(f"--load={module}" for module in modules),
+            ],
+            env=os.environ
+            | {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder), "XDG_RUNTIME_DIR": str(self.folder)},
             stderr=subprocess.DEVNULL,
         )
         sources = ["pactl", "list", "short", "sources"]
-        wait_for(lambda: subprocess.run(sources, env=os.environ | self.environment, capture_output=True).stdout, "PulseAudio")
+        wait_for(
+            lambda: subprocess.run(sources, env=os.environ | self.environment, capture_output=True).stdout, "PulseAudio"
+        )
 
     def unplug(self):
         self.daemon.terminate()
@@ -38,7 +51,9 @@ class Microphone:
 
     @contextmanager
     def playing(self, file):
-        with subprocess.Popen(["paplay", "--latency-msec=200", file], env=os.environ | self.environment, stderr=subprocess.DEVNULL) as player:
+        with subprocess.Popen(
+            ["paplay", "--latency-msec=200", file], env=os.environ | self.environment, stderr=subprocess.DEVNULL
+        ) as player:
             try:
                 yield player
             finally:

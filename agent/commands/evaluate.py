@@ -35,9 +35,7 @@ def evaluate(settings: Settings, file: Path, seconds: float | None, as_json: boo
     if settings.library and (
         absent := [track for label in labels for track in label.tracks if not (label.folder / track).exists()]
     ):
-        note(
-            f"{len(absent)} right answers are not files, such as {absent[0]}; unless they are ids or titles, they will miss."
-        )
+        note(f"{len(absent)} right answers are not files, such as {absent[0]}; only ids and titles can match.")
     start = StartQuery(settings.mode, max(TOPS))
     with (
         connected(settings) as connection,
@@ -85,7 +83,7 @@ def _lines(figures: dict[str, Any]) -> list[str]:
             for row in figures["by_seconds"]
         ),
         "",
-        "time per query, with a ranking every second: median {median_query_s:.2f} s, slowest {slowest_query_s:.2f} s".format_map(
+        "per query, ranked each second: median {median_query_s:.2f} s, slowest {slowest_query_s:.2f} s".format_map(
             figures
         ),
     ]

@@ -1,7 +1,7 @@
 """`humdinger history`."""
 
 import csv
-import sys
+import io
 from collections.abc import Iterator
 from itertools import islice
 
@@ -15,7 +15,7 @@ from humdinger.agent.plays import play_json, play_line
 from humdinger.shared.messages import ClearHistory, Done, GetHistory, Play, Plays
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
-from humdinger.shared.text import counted, printable
+from humdinger.shared.text import counted, path_text, printable
 
 _SHOWN = 50
 _PAGE = 5000
@@ -23,7 +23,7 @@ _COLUMNS = ("agent", "started_at", "ended_at", "position_s", "title", "artist", 
 
 
 @click.command()
-@click.option("--agent", metavar="NAME", help="Only this monitor's plays.")
+@click.option("--agent", type=path_text, metavar="NAME", help="Only this monitor's plays.")
 @click.option(
     "--limit",
     type=click.IntRange(1),
@@ -47,7 +47,9 @@ def history(
     """Show, export or clear what the monitors have heard."""
     if as_csv + as_json + clear > 1 or (clear and limit):
         raise click.UsageError("Give only one of --csv, --json and --clear, and --clear without --limit.")
-    with connected(settings, or_stored=True) as connection:
+    with connected(settings, or_stored=not clear) as connection:
+        if connection.is_private and not settings.library:
+            note("No server answered, so these are the plays in this machine's data folder.")
         if clear:
             if not yes:
                 click.confirm(f"Delete all plays{f' of {agent}' if agent else ''}?", abort=True, err=True)
@@ -76,11 +78,13 @@ def _newest_first(connection: Connection, agent: str | None, page_size: int) -> 
 
 
 def _write_csv(plays: list[Play]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS)
     for play in plays:
         row = play_json(play, live=True)
         writer.writerow(_as_text(row[name]) if isinstance(row[name], str) else row[name] for name in _COLUMNS)
+    click.echo(text.getvalue().encode(), nl=False)  # UTF-8, whatever the system's code page.
 
 
 def _as_text(cell: str) -> str:

@@ -26,6 +26,8 @@ def listen(settings: Settings, seconds: float | None, as_json: bool, updates: bo
         from humdinger.agent.live import listen_live
 
         with connected(settings) as connection:
+            if inbox.drop_if_stale():
+                note("Ready now; start your tune.")
             inbox.follow(connection)
             report = PlainReport("microphone", as_json, updates or not (as_json or sys.stdout.isatty()))
             start = StartQuery(settings.mode, settings.top)

@@ -15,7 +15,8 @@ from humdinger.agent.microphone import rescan_devices
 from humdinger.agent.monitoring import BLOCK_S, follow, microphone_sound
 from humdinger.agent.output import incompleteness, note, print_json
 from humdinger.agent.plays import play_json, play_line
-from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError, UnreadableFileError
+from humdinger.shared.decoding import decode, open_audio
+from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError, UnpairedError, UnreadableFileError
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.messages import GetStatus, Play, Plays, StartMonitor, Status
 from humdinger.shared.options import with_settings
@@ -37,11 +38,11 @@ def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool
     It waits out a lost server, microphone or stream. The server keeps live plays under --name, for `history`.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    live = source is None or source.lower().startswith(("http://", "https://"))
-    log = _PlayLog(live, as_json, updates)
+    log = _PlayLog(as_json, updates)
     with suppress(KeyboardInterrupt):
         try:
-            if live:
+            log.live = source is None or (_is_url(source) and _is_endless(source))
+            if log.live:
                 _monitor_for_ever(settings, source, log)
             else:
                 _monitor_once(settings, source, log)
@@ -54,8 +55,8 @@ def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool
 class _PlayLog:
     """Prints each play once, when it has ended, and says when it begins."""
 
-    def __init__(self, live: bool, as_json: bool, updates: bool) -> None:
-        self.live = live
+    def __init__(self, as_json: bool, updates: bool) -> None:
+        self.live = True
         self.has_listened = False
         self._as_json = as_json
         self._updates = updates
@@ -84,17 +85,27 @@ class _PlayLog:
             note(f"Now playing: {label(play.track)}")
 
 
+def _is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def _is_endless(url: str) -> bool:
+    """A URL may also lead to a file, which must not go round and round into the history."""
+    with open_audio(url) as container:
+        return container.duration is None
+
+
 def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> None:
     trouble = None
     while True:
         try:
             _monitor_once(settings, url, log)
-        except (ServerError, RefusedError, MicrophoneError, UnreadableFileError) as error:
-            # A source that has never worked is more likely mistyped than away.
-            if not log.has_listened and isinstance(error, MicrophoneError | UnreadableFileError):
+        except (ServerError, RefusedError, UnpairedError, MicrophoneError, UnreadableFileError) as error:
+            # A source or a pairing that has never worked is more likely wrong than away.
+            if not log.has_listened and not isinstance(error, ServerError | RefusedError):
                 raise
             if str(error) != trouble:
-                note(f"{url + ' ' if isinstance(error, UnreadableFileError) and url else ''}{error} Still trying.")
+                note(f"{url} {error}." if isinstance(error, UnreadableFileError) else f"{error} Still trying.")
             trouble = str(error)
         time.sleep(_RETRY_S)
         if not url:
@@ -111,9 +122,7 @@ def _monitor_once(settings: Settings, source: str | None, log: _PlayLog) -> None
                 lambda name: note(f"Listening on {name}, with the server at {connection.address}."),
             )
         else:
-            from humdinger.shared.decoding import decode
-
-            sound = decode(source, BLOCK_S) if log.live else decode(source_of(source), _FILE_BLOCK_S)
+            sound = decode(source if _is_url(source) else source_of(source), BLOCK_S if log.live else _FILE_BLOCK_S)
 
         def heard() -> Iterator[Floats]:
             for block in sound:

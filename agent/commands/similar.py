@@ -1,5 +1,6 @@
 """`humdinger similar`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -45,7 +46,7 @@ def similar(
     if (relative or prefix) and not playlist:
         raise click.UsageError("--relative and --prefix go with --playlist FILE.")
     # Several files are several seeds; several words are one.
-    typed = list(words) if all(Path(word).is_file() for word in words) else [" ".join(words)]
+    typed = list(words) if all(map(os.path.isfile, words)) else [" ".join(words)]
     seeds = [track_reference(seed) for seed in (*typed, *others)]
     in_order = bool(playlist or count or minutes)
     with connected(settings) as connection:

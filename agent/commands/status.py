@@ -18,7 +18,8 @@ from humdinger.shared.text import clock, counted, printable
 def status(settings: Settings, as_json: bool) -> None:
     """Show what is indexed, what is offline, and which files failed and why."""
     with connected(settings, or_stored=True) as connection:
-        state, where = connection.ask(GetStatus(), Status), connection.where
+        state = connection.ask(GetStatus(), Status)
+        where = "no server; read from this machine's data folder" if connection.is_private else connection.address
     if as_json:
         print_json({name: value for name, value in msgspec.to_builtins(state).items() if name != "type"})
         return

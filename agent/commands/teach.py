@@ -16,14 +16,14 @@ from humdinger.shared.messages import End, FindTrack, Forget, GetLessons, Lesson
 from humdinger.shared.options import with_settings
 from humdinger.shared.protocol import MAX_TAKE_S
 from humdinger.shared.settings import Settings
-from humdinger.shared.text import counted, label
+from humdinger.shared.text import counted, label, path_text
 
 _LIVE_TAKE_S = 30.0
 
 
 @click.command()
 @click.argument("arguments", metavar="TRACK [FILE...]", nargs=-1)
-@click.option("--title", help="Teach a tune that has no file, in place of TRACK.")
+@click.option("--title", type=path_text, metavar="TITLE", help="Teach a tune that has no file, in place of TRACK.")
 @click.option("--list", "listing", is_flag=True, help="List what has been taught.")
 @click.option("--forget", is_flag=True, help="Forget the hums of TRACK.")
 @seconds_flag
@@ -49,7 +49,7 @@ def teach(
         if listing:
             verb, reply = "", connection.ask(GetLessons(), Lessons)
         elif forget:
-            verb, reply = "Forgot ", connection.ask(Forget(title or track_reference(arguments[0])), Lessons)
+            verb, reply = "Forgot ", connection.ask(Forget(title or track_reference(" ".join(arguments))), Lessons)
         else:
             track = None if title else connection.ask(FindTrack(track_reference(arguments[0])), Tracks).results[0]
             start = StartTake(track.id if track else None, title)

@@ -50,9 +50,7 @@ def read_labels(file: Path) -> list[Labelled]:
             raise UnreadableFileError(
                 f"Line {line} of {file} does not fit its header; give both columns, and quote names with commas."
             )
-        query, *tracks = (
-            name.strip().replace("\\", "/") for name in (cells["query"], *cells["track"].split("|"))
-        )
+        query, *tracks = (name.strip().replace("\\", "/") for name in (cells["query"], *cells["track"].split("|")))
         labels.append(Labelled(file.parent / query, tuple(filter(None, tracks)), file.parent))
     if not labels:
         raise UnreadableFileError(f"{file} has a header and no rows; add a query and its track on each line.")

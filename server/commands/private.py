@@ -7,6 +7,7 @@ import threading
 
 import click
 import msgspec
+from rich.console import Console
 
 from humdinger.server.commands.index import index_with_progress, log_to_stderr
 from humdinger.server.keeper import Keeper
@@ -39,4 +40,5 @@ def private_server() -> None:
 
 def _exit_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
+    Console(stderr=True).show_cursor()  # The progress bar may have hidden it.
     os._exit(0)  # The store is safe at any moment, so there is nothing to wait for.

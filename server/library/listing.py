@@ -48,6 +48,7 @@ class Listing:
             copies |= {(copy.path, copy.start_s): copy for copy in found}
         unknown = sorted(set(named) - set(known.values()))
         self.folders += [Folder(path_text(folder), 0, 0) for folder in unknown]
+        self._divided = {path for path, start_s in copies if start_s}
         self.failures = list(self._failures.values())
         self.tracks_indexed = len(copies.keys() - self._waiting)
         self.tracks_total = self.tracks_indexed + len(self._waiting) + (len(unknown) if scanning else 0)
@@ -99,6 +100,8 @@ class Listing:
             album=leader.album,
             duration_s=leader.duration_s,
             start_s=leader.start_s,
+            divided=leader.path in self._divided,
+            path_bytes=None if path_text(leader.path) == leader.path else os.fsencode(leader.path),
             copies=tuple(sorted(map(path_text, elsewhere))),
             offline=leader.offline,
         )

@@ -11,6 +11,7 @@ from humdinger.shared.messages import Play, Plays, Track
 _PAUSED_AFTER_S = 15.0
 _REJOIN_S = 300.0
 _POSITION_SLACK_S = 5.0
+_OPENING_S = 30.0
 
 
 class History:
@@ -29,7 +30,8 @@ class History:
         query = "SELECT id, track, started_at, ended_at, position_s FROM plays WHERE agent = ? ORDER BY id DESC LIMIT 1"
         for play_id, track_id, started_at, ended_at, position_s in self._rows(query, play.agent):
             reached_s = position_s + play.started_at - started_at
-            in_step = abs(reached_s - play.position_s) < _POSITION_SLACK_S
+            # A pause leaves it behind and a turntable may run fast; only going back to the start is a new play.
+            in_step = play.position_s > min(reached_s - _POSITION_SLACK_S, _OPENING_S)
             if track_id == play.track.id and in_step and play.started_at - ended_at < _REJOIN_S:
                 return play_id, started_at, position_s
         return None

@@ -115,9 +115,7 @@ def _traits(seconds: Floats) -> Floats:
     powers = np.square(magnitudes, out=magnitudes)[:, 1:] @ _TO_BANDS + _FAINTEST_MAGNITUDE**2
     crest = np.log(np.sqrt(powers) / now)
     levels = np.log(now + _LEVEL_FLOOR * now.mean(axis=1, keepdims=True))
-    return np.concatenate(
-        [levels, _CREST_SCALE * crest @ _TO_REGIONS, _FLUX_SCALE * flux @ _TO_REGIONS], axis=2
-    )
+    return np.concatenate([levels, _CREST_SCALE * crest @ _TO_REGIONS, _FLUX_SCALE * flux @ _TO_REGIONS], axis=2)
 
 
 def _records(traits: Floats) -> Records:

@@ -12,7 +12,9 @@ def test_figures_count_hits_misses_absent_tunes_and_unreadable_files(server, hum
         ("absent.wav", music / "Ode to Joy.flac"),
         (hums["Für Elise"], ""),
     ]
-    (file := tmp_path / "queries.csv").write_text("query,track\n" + "".join(f"{query},{track}\n" for query, track in rows))
+    (file := tmp_path / "queries.csv").write_text(
+        "query,track\n" + "".join(f"{query},{track}\n" for query, track in rows)
+    )
     (figures,) = server.owner.json("evaluate", file, status=1)
     assert [figures[name] for name in ("queries", "unreadable", "not_in_library")] == [5, 1, 1]
     assert [figures[name] for name in ("top_1", "top_10", "mean_reciprocal_rank")] == [50, 50, 0.5]
@@ -33,7 +35,9 @@ def test_figures_count_hits_misses_absent_tunes_and_unreadable_files(server, hum
 )
 def test_labels_read_the_same_however_they_were_saved(tmp_path, text):
     (file := tmp_path / "queries.csv").write_bytes(text.encode())
-    assert [(label.query, label.tracks) for label in read_labels(file)] == [(tmp_path / "hums/é.wav", ("a.mp3", "b.mp3"))]
+    assert [(label.query, label.tracks) for label in read_labels(file)] == [
+        (tmp_path / "hums/é.wav", ("a.mp3", "b.mp3"))
+    ]
 
 
 @pytest.mark.parametrize(

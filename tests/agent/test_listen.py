@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 
 from tests.product import finished
@@ -22,12 +23,13 @@ def test_a_hum_reaches_a_discovered_server_and_listening_stops_once_sure(server,
     assert earlier[0]["verdict"] == "none" and not any(ranking["final"] for ranking in earlier)
 
 
-def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server, microphone):
+def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server, microphone, music):
     (ranking,) = server.owner.json("listen", "--seconds", 0.5, env=microphone.environment)
     assert (ranking["heard_s"], ranking["verdict"], ranking["results"]) == (0.5, "none", [])
-    process = listening(server.owner, microphone, "listen", "--json", "--updates")
+    flags = ["--json", "--updates", "--library", music]
+    process = listening(server.owner, microphone, "listen", *flags, start_new_session=True)
     process.stdout.readline()
-    process.send_signal(signal.SIGINT)
+    os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
     assert json.loads(finished(process).stdout.splitlines()[-1])["final"]
 
 
@@ -54,7 +56,9 @@ def test_microphones_are_listed_and_chosen_by_number_or_name(user, microphone):
     (chosen,) = (line for line in lines if line.startswith("*"))
     assert "pulse" in chosen
     assert chosen in user.run("microphones", "--microphone", chosen.split()[1], env=microphone.environment).stdout
-    assert "No microphone fits" in user.run("listen", "--microphone", "tuba", env=microphone.environment, status=1).stderr
+    assert (
+        "No microphone fits" in user.run("listen", "--microphone", "tuba", env=microphone.environment, status=1).stderr
+    )
 
 
 def test_without_portaudio_the_remedy_is_named(user, tmp_path):

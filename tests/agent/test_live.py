@@ -1,6 +1,5 @@
 """The live loop, fed faster than time by a stand-in for the sound card, against a real server."""
 
-
 import numpy as np
 import pytest
 
@@ -23,7 +22,9 @@ def listen(server, monkeypatch):
 
     def listen(sound, early_blocks=1):
         """Each ranking releases the next block, as a microphone's clock would."""
-        blocks = iter(sound[: len(sound) // BLOCK_SAMPLES * BLOCK_SAMPLES].astype(np.float32).reshape(-1, BLOCK_SAMPLES))
+        blocks = iter(
+            sound[: len(sound) // BLOCK_SAMPLES * BLOCK_SAMPLES].astype(np.float32).reshape(-1, BLOCK_SAMPLES)
+        )
         inbox, rankings = Inbox(), []
 
         def deliver(ranking=None):

@@ -1,9 +1,11 @@
 import csv
-import functools
 import http.server
 import io
 import json
+import shutil
+import subprocess
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ import pytest
 from humdinger.agent.demo import synthesis
 from humdinger.agent.monitoring import audible
 from humdinger.shared.decoding import decode
-from tests.product import arrangement, finished, save, wait_for
+from tests.product import arrangement, finished, require, save, wait_for
 
 RATE_HZ = synthesis.RATE_HZ
 
@@ -21,7 +23,12 @@ def hiss(seconds):
 
 
 def test_a_long_file_gives_a_timed_track_list_and_no_history(server, tmp_path):
-    parts = [hiss(20), arrangement("Ode to Joy")[3 * RATE_HZ : 23 * RATE_HZ], arrangement("Für Elise")[: 15 * RATE_HZ], arrangement("Oh! Susanna")[: 15 * RATE_HZ]]
+    parts = [
+        hiss(20),
+        arrangement("Ode to Joy")[3 * RATE_HZ : 23 * RATE_HZ],
+        arrangement("Für Elise")[: 15 * RATE_HZ],
+        arrangement("Oh! Susanna")[: 15 * RATE_HZ],
+    ]
     plays = server.owner.json("monitor", save(tmp_path / "radio.flac", np.concatenate(parts)), "--name", "tape")
     assert [(play["title"], play["start_s"], play["end_s"]) for play in plays] == [
         ("Ode to Joy", pytest.approx(20, abs=3.5), pytest.approx(40, abs=2)),
@@ -38,11 +45,23 @@ def test_nothing_is_sent_in_silence_and_the_start_of_sound_is_not_lost(tmp_path)
 
 
 def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server, tmp_path):
-    save(tmp_path / "stream.flac", arrangement("Greensleeves")[: 12 * RATE_HZ])
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as radio:
-        threading.Thread(target=radio.handle_request, daemon=True).start()
-        process = server.owner.start("monitor", f"http://127.0.0.1:{radio.server_port}/stream.flac", "--name", "=radio()")
+    require(shutil.which("ffmpeg"), "needs FFmpeg")
+    file = save(tmp_path / "stream.flac", arrangement("Greensleeves")[: 12 * RATE_HZ])
+    endless = subprocess.run(["ffmpeg", "-i", file, "-f", "ogg", "-c:a", "flac", "-"], capture_output=True).stdout
+
+    class Radio(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(endless if self.path == "/live" else file.read_bytes())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Radio) as radio:
+        threading.Thread(target=lambda: [radio.handle_request() for _ in range(4)], daemon=True).start()
+        url = f"http://127.0.0.1:{radio.server_port}"
+        (in_a_file,) = server.owner.json("monitor", f"{url}/file", "--name", "=radio()")
+        assert in_a_file["start_s"] == pytest.approx(0, abs=2)
+        process = server.owner.start("monitor", f"{url}/live", "--name", "=radio()")
         assert process.stderr.readline() == "Now playing: Greensleeves - Traditional\n"
     process.terminate()
     assert "Greensleeves" in finished(process).stdout
@@ -75,5 +94,8 @@ def test_one_play_stays_one_through_a_restarted_server_and_a_replugged_microphon
             with microphone.playing(music / "Oh! Susanna.flac"):
                 await_note("Now playing: Oh! Susanna")
             process.terminate()
-            assert [json.loads(line)["title"] for line in finished(process).stdout.splitlines()] == ["Silent Night", "Oh! Susanna"]
+            assert [json.loads(line)["title"] for line in finished(process).stdout.splitlines()] == [
+                "Silent Night",
+                "Oh! Susanna",
+            ]
             assert history() == [("Silent Night", True), ("Oh! Susanna", True)]

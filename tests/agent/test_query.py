@@ -170,6 +170,7 @@ def test_what_is_missing_is_named_in_one_line(user, hums, tmp_path):
         assert failed.stdout == "" and cause in failed.stderr and failed.stderr.count("\n") == 1
     with user.serving(tmp_path / "empty") as empty:
         assert "library is empty" in user.run("query", hums["Ode to Joy"], "--server", empty.address, status=1).stderr
+        assert "library is empty" in user.run("monitor", hums["Ode to Joy"], status=1).stderr
 
 
 def test_several_agents_query_at_once(server, hums):

@@ -5,7 +5,10 @@ def test_a_track_is_named_by_path_id_or_words(server, music):
     (by_words,) = server.owner.json("similar", "ode", "BEETHOVEN")
     assert sorted(result["title"] for result in by_words["results"]) == sorted(set(LIBRARY) - {"Ode to Joy"})
     assert server.owner.json("similar", "Ode to Joy.flac", cwd=music)[0]["results"] == by_words["results"]
-    assert server.owner.json("similar", f"/mounted/elsewhere/{music.name}/Ode to Joy.flac")[0]["results"] == by_words["results"]
+    assert (
+        server.owner.json("similar", f"/mounted/elsewhere/{music.name}/Ode to Joy.flac")[0]["results"]
+        == by_words["results"]
+    )
     nearest = by_words["results"][0]
     assert nearest["id"] not in [result["id"] for result in server.owner.json("similar", nearest["id"])[0]["results"]]
 
@@ -22,4 +25,7 @@ def test_a_playlist_starts_at_its_seed_caps_artists_and_moves_the_paths(server, 
     first, *rest = (line for line in (tmp_path / "mix.m3u8").read_text().splitlines() if not line.startswith("#"))
     assert first == "/mnt/music/Greensleeves.flac"
     assert sorted(rest) == [f"/mnt/music/{title}.flac" for title in ("Ode to Joy", "Oh! Susanna", "Silent Night")]
-    assert "Cannot write" in server.owner.run("similar", "susanna", "--playlist", tmp_path / "no/mix.m3u8", status=1).stderr
+    assert (
+        "Cannot write"
+        in server.owner.run("similar", "susanna", "--playlist", tmp_path / "no/mix.m3u8", status=1).stderr
+    )

@@ -23,9 +23,17 @@ def test_taught_hums_are_found_listed_and_forgotten_and_outlive_the_index(indexe
     elise = save(tmp_path / "elise.flac", synthesis.hum(TUNE["Für Elise"], 30))
     with user.serving(moved):
         bells, grace = user.json("query", hums["Jingle Bells"], elise)
-        assert (bells["verdict"], bells["results"][0]["title"], bells["results"][0]["path"]) == ("match", "Gran's lullaby", None)
+        assert (bells["verdict"], bells["results"][0]["title"], bells["results"][0]["path"]) == (
+            "match",
+            "Gran's lullaby",
+            None,
+        )
         assert (grace["verdict"], grace["results"][0]["path"]) == ("match", str(moved / "A.flac"))
-        assert [(each["title"], each["takes"]) for each in user.json("teach", "--list")] == [("Amazing Grace", 1), ("Gran's lullaby", 3)]
+        assert [(each["title"], each["takes"]) for each in user.json("teach", "--list")] == [
+            ("Amazing Grace", 1),
+            ("Gran's lullaby", 3),
+        ]
+        assert "No track fits" in user.run("teach", "--forget", "gran", status=1).stderr
         assert "Forgot Gran's lullaby" in user.run("teach", "--forget", "grans").stdout
         assert user.json("query", hums["Jingle Bells"])[0]["verdict"] == "none"
 

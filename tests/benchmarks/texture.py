@@ -20,7 +20,6 @@ from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter
 from tests.benchmarks import data as d
 
-
 _SOLO_PROGRAMS = (0, 0, 0, 4, 11, 22, 24, 25, 27, 40, 42, 53, 56, 65, 68, 71, 73, 74, 78, 79)
 
 
@@ -53,7 +52,9 @@ def lone_instruments(data, rng, count):
             last_tick += max(0, tick)
     with tempfile.TemporaryDirectory() as folder:
         mido.MidiFile(tracks=[track]).save(f"{folder}/solos.mid")
-        subprocess.run(["fluidsynth", "-niq", "-R0", "-C0", "-r16000", "-F", "solos.wav", "solos.mid"], cwd=folder, check=True)
+        subprocess.run(
+            ["fluidsynth", "-niq", "-R0", "-C0", "-r16000", "-F", "solos.wav", "solos.mid"], cwd=folder, check=True
+        )
         sound = decode_whole(Path(folder, "solos.wav"))
     return [sound[10 * number * RATE_HZ :][: 8 * RATE_HZ] for number in range(count)]
 
@@ -104,10 +105,14 @@ def test_sounds(data, rng):
 def fit(sounds):
     kinds, rows = zip(*((kind.value, judged(sound).describe()[:-1]) for kind, sound in sounds), strict=True)
     mean, spread = np.mean(rows, axis=0), np.std(rows, axis=0)
-    model = MLPClassifier((16,), alpha=3.0, solver="lbfgs", max_iter=600, random_state=0).fit((rows - mean) / spread, kinds)
+    model = MLPClassifier((16,), alpha=3.0, solver="lbfgs", max_iter=600, random_state=0).fit(
+        (rows - mean) / spread, kinds
+    )
     (inner, outer), (inner_bias, outer_bias) = model.coefs_, model.intercepts_
     inner = inner / spread[:, None]
-    np.savez(texture.MODEL_FILE, inner=np.vstack([inner, inner_bias - mean @ inner]), outer=np.vstack([outer, outer_bias]))
+    np.savez(
+        texture.MODEL_FILE, inner=np.vstack([inner, inner_bias - mean @ inner]), outer=np.vstack([outer, outer_bias])
+    )
 
 
 def main():

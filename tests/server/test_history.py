@@ -17,15 +17,20 @@ def test_pages_run_newest_first_and_follow_a_moved_track(tmp_path):
         history.record(play(number, agent=("kitchen", "hall")[number % 2], ended=True), None)
     first = history.page("kitchen", 2, None, lambda _: None)
     rest = history.page("kitchen", 2, first.next, lambda _: Track(id="a", path="/new.flac", title="A"))
-    assert [(each.started_at, each.track.path) for each in first.plays + rest.plays] == [(4, "/old.flac"), (2, "/old.flac"), (0, "/new.flac")]
+    assert [(each.started_at, each.track.path) for each in first.plays + rest.plays] == [
+        (4, "/old.flac"),
+        (2, "/old.flac"),
+        (0, "/new.flac"),
+    ]
     assert rest.next is None
     assert (history.clear("hall"), history.clear(None)) == (2, 3)
 
 
-def test_only_a_play_in_step_with_the_last_carries_it_on(tmp_path):
+def test_a_play_carries_on_the_last_unless_it_starts_over(tmp_path):
     history = History(open_personal(tmp_path))
     play_id = history.record(play(1000, 5), None)
     assert history.interrupted(play(1030, 35)) == (play_id, 1000, 5)
+    assert history.interrupted(play(1200, 90)) == (play_id, 1000, 5)
     assert history.interrupted(play(1030, 0)) is None
     assert history.interrupted(play(1030, 35, "hall")) is None
 

@@ -24,7 +24,9 @@ def test_a_client_written_from_the_page_pairs_and_hums_with_pitch_alone(server):
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    with connect(f"wss://{server.address}/agent", ssl=context, server_hostname="agent.humdinger.invalid", proxy=None) as socket:
+    with connect(
+        f"wss://{server.address}/agent", ssl=context, server_hostname="agent.humdinger.invalid", proxy=None
+    ) as socket:
 
         def ask(*sent):
             for message in sent:
@@ -33,7 +35,9 @@ def test_a_client_written_from_the_page_pairs_and_hums_with_pitch_alone(server):
 
         fingerprint = hashlib.sha256(socket.socket.getpeercert(binary_form=True)).hexdigest()
         key = hashlib.pbkdf2_hmac("sha256", code.encode(), fingerprint.encode(), 100_000)
-        paired = ask({"type": "pair", "protocol": 1, "name": "by the page", "proof": hmac.digest(key, b"client", "sha256")})
+        paired = ask(
+            {"type": "pair", "protocol": 1, "name": "by the page", "proof": hmac.digest(key, b"client", "sha256")}
+        )
         assert paired["proof"] == hmac.digest(key, b"server", "sha256")
         assert ask({"type": "hello", "protocol": 1, "token": paired["token"]})["type"] == "welcome"
         ranking = ask(

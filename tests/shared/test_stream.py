@@ -13,7 +13,9 @@ from humdinger.shared.messages import Features
 
 def tone(midi, partials=(1, 0.6, 0.4, 0.2), seconds=0.5):
     phase = 2 * np.pi * midi_to_hz(midi) * np.arange(round(seconds * RATE_HZ)) / RATE_HZ
-    wave = sum(level * np.sin(number * phase) for number, level in enumerate(partials, 1) if number * midi_to_hz(midi) < 7000)
+    wave = sum(
+        level * np.sin(number * phase) for number, level in enumerate(partials, 1) if number * midi_to_hz(midi) < 7000
+    )
     return (wave + 0.01 * np.random.default_rng(0).standard_normal(len(phase))).astype(np.float32)
 
 
@@ -56,7 +58,12 @@ def test_features_cross_the_wire_the_same_however_the_sound_is_cut(cuts):
 
 @pytest.mark.parametrize(
     ("message", "cause"),
-    [(Features(4), "backwards"), (Features(61), "60 s at most"), (Features(6, pitch=b"abc"), "whole records"), (Features(6, pitch=bytes(4000)), "Too many")],
+    [
+        (Features(4), "backwards"),
+        (Features(61), "60 s at most"),
+        (Features(6, pitch=b"abc"), "whole records"),
+        (Features(6, pitch=bytes(4000)), "Too many"),
+    ],
 )
 def test_a_stream_that_sound_could_not_make_is_refused(message, cause):
     reader = FeatureReader(60)
