@@ -18,6 +18,7 @@ _COMPARED_PEAKS = 16
 _AGREEING_ROW = 0.55
 """The share of a row's strongest peaks that the other track must have."""
 _AGREEING_TRACK = 0.92
+_LEAST_MEAN_SHARE = 0.88  # A codec leaves over 0.9, and an overdub mostly less.
 _MOST_UNSHARED_ROWS = 10
 
 
@@ -51,9 +52,12 @@ def _holds(rows: Rows, other: Rows, shift: int) -> bool:
     if not len(agreeing):
         return False
     # A lead-in or run-out may hiss, so a few rows at the ends are free.
-    span = agreeing[-1] + 1 - agreeing[0]
-    ends = len(shares) - span
-    return bool(ends <= min(_MOST_UNSHARED_ROWS, span / 4) and len(agreeing) >= _AGREEING_TRACK * span)
+    span = shares[agreeing[0] : agreeing[-1] + 1]
+    return bool(
+        len(shares) - len(span) <= min(_MOST_UNSHARED_ROWS, len(span) / 4)
+        and len(agreeing) >= _AGREEING_TRACK * len(span)
+        and span.mean() >= _LEAST_MEAN_SHARE
+    )
 
 
 def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
