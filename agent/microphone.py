@@ -1,8 +1,9 @@
 """Capturing from a microphone. This loads before numpy does, so that no sound is lost to imports."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,10 +86,24 @@ def capturing(choice: int | str | None, deliver: Callable[[Block], None]) -> Ite
         raise MicrophoneError(
             f"Cannot open {device.name} ({error.args[0]}); free it, or choose another with --microphone."
         ) from error
-    try:
+    with _portaudio_hushed(), closing(stream):
         yield device
-    finally:
-        stream.close(ignore_errors=True)
+
+
+@contextmanager
+def _portaudio_hushed() -> Iterator[None]:
+    """When a device goes, PortAudio prints its failed assertions, which would bury our one line."""
+    original, ours = sys.stderr, os.dup(2)
+    with (
+        open(os.devnull, "w") as nowhere,  # noqa: PTH123
+        open(ours, "w", 1, original.encoding, original.errors) as kept,
+        redirect_stderr(kept),
+    ):
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(ours, 2)
 
 
 def rescan_devices() -> None:

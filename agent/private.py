@@ -22,7 +22,9 @@ def private_server(settings: Settings) -> Iterator[PrivateServer]:
     # In a group of its own, or the Ctrl-C that asks for the final ranking would stop the server too.
     own_group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, creationflags=own_group) as child:
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=sys.stderr, start_new_session=True, creationflags=own_group
+    ) as child:
         assert child.stdin and child.stdout
         pickle.dump(settings, child.stdin)
         child.stdin.flush()

@@ -28,7 +28,8 @@ MODEL_FILE = Path(__file__).with_name("texture.npz")
 
 _SILENT_DB = -60.0  # Only if nothing stands out from the noise either: a hum may be quieter.
 _LEAST_SOUND_S = 0.25
-_STEADY_PERSISTENCE = 0.02  # Under this nothing moves: it is a hiss, a buzz or a test tone.
+_STEADY_PERSISTENCE = 0.02  # Under this nothing moves: it is a hiss or a buzz.
+_ONE_TONE_SHARE = 0.97  # Of the steps that keep their pitch.
 _HARMONIC_STEPS = np.rint(24 * np.log2([1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 4 / 3, 3 / 2, 2, 3, 4]))
 
 
@@ -81,7 +82,8 @@ class TextureJudge:
     def judge(self) -> Texture:
         if not self._steps:  # Too little has been heard, or the client sends nothing but pitch.
             return Texture.VOICE if self._has_pitch else Texture.SILENCE
-        if self._activity.sound_s < _LEAST_SOUND_S or self._persistence < _STEADY_PERSISTENCE:
+        one_tone = self._totals[2] > _ONE_TONE_SHARE * self._totals[0]
+        if one_tone or self._activity.sound_s < _LEAST_SOUND_S or self._persistence < _STEADY_PERSISTENCE:
             return Texture.SILENCE if 20 * np.log10(self._totals[0] / self._steps) < _SILENT_DB else Texture.NOISE
         inner, outer = _model()
         hidden = np.maximum(self.describe() @ inner, 0)

@@ -12,11 +12,15 @@ import numpy as np
 
 from humdinger.server.melody.contour import Contour, Values, interval
 
-WEIGHTS = np.array([3.168, -0.543, 0.733, -0.502, -8.523, -1.169, -1.825, -0.581, -5.65, -2.72, -3.218, -5.261, 13.664])
+WEIGHTS = np.array(
+    [3.074, -1.196, 1.141, -0.339, -3.505, -0.936, -1.574, -1.993, -7.035, -3.053, -2.968, -2.875, 9.028]
+)
 """One for each column of `describe`."""
 
 _PACK = slice(2, 12)
 _USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small to have one.
+_POOREST_NATS_PER_STEP = 0.65  # To lead tracks that do not fit at all proves nothing.
+_FEWEST_TRACKS = 3  # The model was fitted on no fewer.
 _FEWEST_NOTES = 4
 _FURTHER_PHRASES = 0.5
 _SUPPORT = 4.0  # A further phrase speaks for a track from log odds of minus this.
@@ -25,11 +29,12 @@ _SUPPORT = 4.0  # A further phrase speaks for a track from log odds of minus thi
 def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
     """One row of evidence for each of the leading tracks' scores, which are in falling order."""
     steps = contour.weights.sum() + 4
-    pack = scores_nats[_PACK]
-    pack_nats = (pack.sum() + _USUAL_NATS_PER_STEP * steps) / (len(pack) + 1)
+    runners_up = np.maximum(scores_nats[_PACK], _POOREST_NATS_PER_STEP * steps)
+    pack = np.append(runners_up, _USUAL_NATS_PER_STEP * steps)
+    track_count = max(track_count, _FEWEST_TRACKS)
     pairs = contour.weights[1:] * contour.weights[:-1]
     steadiness = pairs @ (np.abs(interval(np.diff(contour.midi))) < 0.3) / steps  # Speech never holds a pitch.
-    lead = (scores_nats - pack_nats) / np.sqrt(steps)
+    lead = (scores_nats - pack.mean()) / np.sqrt(steps)
     columns = [
         lead,
         np.minimum(lead, 0),
@@ -40,7 +45,7 @@ def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
         np.log(len(contour.notes()) + 1),
         steadiness,
         contour.onsets.sum() / steps,
-        lead[2:5].sum() / 3,  # Where the runners-up lie far apart, a lead means less.
+        (pack[:3].mean() - pack.mean()) / np.sqrt(steps),  # Where the runners-up lie far apart, a lead means less.
         lead / np.sqrt(track_count),
         min(track_count, _PACK.stop) / _PACK.stop,
         1.0,

@@ -52,6 +52,8 @@ def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server,
     class Radio(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
+            if self.path == "/file":
+                self.send_header("Content-Length", str(file.stat().st_size))
             self.end_headers()
             with suppress(OSError):
                 self.wfile.write(endless if self.path == "/live" else file.read_bytes())

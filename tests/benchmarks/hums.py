@@ -143,7 +143,20 @@ def covers(options, rng):
     print({verdict: verdicts.count(verdict) for verdict in sorted(set(verdicts))})
 
 
-PARTS = {part.__name__: part for part in (front_ends, contours, voices, taught, covers)}
+def auto(options, rng):
+    """Auto mode against the right explicit one."""
+    for folder, explicit in (("room", "room"), ("hum-band", "hum")):
+        snapshot, outcomes = indexed(options, f"{folder}/library"), []
+        for row in d.labelled_queries(options.data / folder):
+            right = {path.stem for path in row["track"]}
+            found = answers(snapshot, decode_whole(row["query"]), (explicit, "auto"))
+            outcomes.append([(place(names(snapshot, each), right) == 1, each.verdict == "match") for each in found])
+        for mode, (leads, matches) in zip((explicit, "auto"), np.transpose(outcomes, (1, 2, 0)), strict=True):
+            shares = (f"{100 * each.mean():.1f}" for each in (leads, leads & matches, ~leads & matches))
+            print("{}, mode {}: top-1 {}, right match {}, wrong match {}".format(folder, mode, *shares), flush=True)
+
+
+PARTS = {part.__name__: part for part in (front_ends, contours, voices, taught, covers, auto)}
 
 
 def main():

@@ -106,9 +106,7 @@ def queries(sounds, labels, data):
         ("10 s at 8 kHz", 1, lambda sound: at_8_khz(sound[10 * RATE_HZ : 20 * RATE_HZ])),
     ]:
         heard = list(enumerate(sounds)) * draws
-        report(
-            f"ours, query: {name}", [ask(segment, gaussians(degrade(x)), slot) for slot, x in heard], labels
-        )
+        report(f"ours, query: {name}", [ask(segment, gaussians(degrade(x)), slot) for slot, x in heard], labels)
     mixed = [analysed(at_8_khz(sound) if slot % 2 else sound) for slot, sound in enumerate(sounds)]
     segment = Segment.pack(mixed, SEARCH.build_tables)
     rankings = [ask(segment, gaussians(sound), slot) for slot, sound in enumerate(sounds)]
@@ -155,9 +153,7 @@ def compare(paths, sounds, labels, folds, options):
     for name, (context, change) in ablations.items():
         with context:
             report(f"  without {name}", by_distance(our_distances(textures, folds, change)), labels)
-    report(
-        "  expansion chosen on the other half of the tracks", cross_validated(textures, folds, labels), labels
-    )
+    report("  expansion chosen on the other half of the tracks", cross_validated(textures, folds, labels), labels)
 
     rng = np.random.default_rng(2)
     heard = [describe(gaussians(at_home(sound, options.data, rng))) for sound in sounds]
@@ -186,13 +182,10 @@ def real_microphones(folder):
     paths = sorted((folder / "library").iterdir())
     segment = Segment.pack([analysed(decode_whole(path)) for path in paths], SEARCH.build_tables)
     found = [
-        [paths[slot] in row["track"] for slot in ask(segment, gaussians(decode_whole(row["query"])))]
-        for row in rows
+        [paths[slot] in row["track"] for slot in ask(segment, gaussians(decode_whole(row["query"])))] for row in rows
     ]
     first, listed = np.mean([any(one[:1]) for one in found]), np.mean([any(one) for one in found])
-    print(
-        f"\n{len(rows)} real recordings, {len(paths)} clips: first {first:.0%}, in the top ten {listed:.0%}"
-    )
+    print(f"\n{len(rows)} real recordings, {len(paths)} clips: first {first:.0%}, in the top ten {listed:.0%}")
 
 
 def main():

@@ -52,14 +52,10 @@ def example(samples, data, rng):
 def examples(options):
     """By the path of each game track and each karaoke take."""
     rng = np.random.default_rng(0)
-    found = {
-        path: example(excerpt(path, options.cache), options.data, rng) for path in game_tracks(options.music)
-    }
+    found = {path: example(excerpt(path, options.cache), options.data, rng) for path in game_tracks(options.music)}
     for voice in sorted((options.data / "voices/voice").iterdir()):
         backing = options.data / "voices/backing" / voice.name
-        found[voice] = example(
-            excerpt(voice, options.cache) + excerpt(backing, options.cache), options.data, rng
-        )
+        found[voice] = example(excerpt(voice, options.cache) + excerpt(backing, options.cache), options.data, rng)
     return found
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import mido
 import numpy as np
+import soxr
 from scipy.signal import resample_poly
 from sklearn.neural_network import MLPClassifier
 
@@ -30,7 +31,9 @@ def judged(samples):
 
 
 def at_home(samples, data, rng, worst_snr_db):
-    if rng.random() < 0.7:
+    if rng.random() < 0.15:
+        return samples
+    if rng.random() < 0.8:
         samples = d.through_room(samples, data, rng)
     if rng.random() < 0.4:
         samples = d.through_phone(samples, data, rng)
@@ -79,9 +82,12 @@ def training_sounds(data, music, rng):
         yield Texture.NOISE, at_home(d.speech(rng), data, rng, 10)
     for solo in lone_instruments(data, rng, 160):
         yield Texture.VOICE, at_home(solo, data, rng, 12)
-    for seed, tune in enumerate(tunes.TUNES * 4):
-        yield Texture.VOICE, at_home(synthesis.hum(tune, seed, octave=seed % 3 - 1), data, rng, 7)
-        yield Texture.MUSIC, at_home(d.excerpt(synthesis.arrange(tune, seed), 8, rng), data, rng, 10)
+    for seed, tune in enumerate(tunes.TUNES * 8):
+        hum, band = synthesis.hum(tune, seed, octave=seed % 5 % 3 - 1), synthesis.arrange(tune, 100 + seed)
+        for kind, sound in ((Texture.VOICE, hum), (Texture.MUSIC, band)):
+            sound = d.excerpt(soxr.resample(sound, synthesis.RATE_HZ, RATE_HZ), rng.uniform(4, 10), rng)
+            yield kind, sound
+            yield kind, at_home(sound, data, rng, 10)
 
 
 def test_sounds(data, rng):

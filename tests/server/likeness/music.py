@@ -18,9 +18,7 @@ IDS = [f"{style}-{seed}" for style in STYLES for seed in range(5)]
 def _note(style, rng):
     time_s = np.arange(round(RATE_HZ * {"drums": 0.15, "organ": 0.9, "plucked": 0.3}[style])) / RATE_HZ
     if style == "drums":
-        return np.convolve(rng.normal(size=len(time_s)), np.ones(rng.integers(1, 5)), "same") * np.exp(
-            -30 * time_s
-        )
+        return np.convolve(rng.normal(size=len(time_s)), np.ones(rng.integers(1, 5)), "same") * np.exp(-30 * time_s)
     harmonics = np.arange(1, 18)[:, None]
     partials = np.sin(2 * np.pi * rng.uniform(150, 400) * harmonics * time_s) / harmonics
     return (partials * (np.exp(-3 * harmonics * time_s) if style == "plucked" else 1)).sum(axis=0)

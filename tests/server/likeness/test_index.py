@@ -48,9 +48,7 @@ def many():
 
 
 @pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize(
-    "change", [np.asarray, narrowed, echoing, lambda sound: narrowed(sound[: 5 * RATE_HZ])]
-)
+@pytest.mark.parametrize("change", [np.asarray, narrowed, echoing, lambda sound: narrowed(sound[: 5 * RATE_HZ])])
 def test_a_new_piece_finds_its_style(index, style, change):
     assert {style_of(found) for found in rank(index, change(piece(f"{style}-9")))} == {style}
 

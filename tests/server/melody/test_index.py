@@ -84,3 +84,10 @@ def test_a_taught_hum_of_a_track_keeps_the_position_in_the_track(index):
     take = hummed(tune(3), 10)
     leader = ranked(index.with_lessons([("3", model) for model in teaching.train([take])]), take)[0]
     assert (leader.track_id, leader.position_s) == ("3", pytest.approx(10, abs=0.3))
+
+
+def test_a_tiny_library_can_match_but_not_by_a_poor_fit_that_leads_poorer_ones():
+    assert ranked(MelodyIndex([shelf([4])]), hummed(tune(4)))[0].confidence > MATCH
+    for seed in range(100, 110):
+        quick = hummed(tune(seed, 160), tempo=2.5)
+        assert ranked(MelodyIndex([shelf(range(6))]), quick)[0].confidence < MATCH
