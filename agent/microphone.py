@@ -96,7 +96,7 @@ def _portaudio_hushed() -> Iterator[None]:
     original, ours = sys.stderr, os.dup(2)
     with (
         open(os.devnull, "w") as nowhere,  # noqa: PTH123
-        open(ours, "w", 1, original.encoding, original.errors) as kept,
+        os.fdopen(ours, "w", 1, original.encoding, original.errors) as kept,
         redirect_stderr(kept),
     ):
         os.dup2(nowhere.fileno(), 2)
