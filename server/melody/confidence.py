@@ -22,8 +22,8 @@ _USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small
 _POOREST_NATS_PER_STEP = 0.65  # To lead tracks that do not fit at all proves nothing.
 _FEWEST_TRACKS = 3  # The model was fitted on no fewer.
 _FEWEST_NOTES = 4
-_FURTHER_PHRASES = 0.5
-_SUPPORT = 4.0  # A further phrase speaks for a track from log odds of minus this.
+_FURTHER_PHRASES = 0.8
+_SUPPORT = 9.0  # A further phrase speaks for a track from log odds of minus this.
 
 
 def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
@@ -73,11 +73,10 @@ def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:
     for phrase in phrases:
         for track_id, odds in phrase.items():
             by_track[track_id].append(odds)
-    totals = []
-    for all_odds in by_track.values():
-        best, *further = sorted(all_odds, reverse=True)
-        totals.append(
-            best + sum(_FURTHER_PHRASES**rank * max(0, each + _SUPPORT) for rank, each in enumerate(further, 1))
-        )
-    shares = np.exp(np.array(totals) - np.logaddexp.reduce([0.0, *totals]))
+    best, support = np.zeros((2, len(by_track)))
+    for track, all_odds in enumerate(by_track.values()):
+        best[track], *further = sorted(all_odds, reverse=True)
+        support[track] = sum(_FURTHER_PHRASES**rank * max(0, each + _SUPPORT) for rank, each in enumerate(further, 1))
+    totals = best + support - np.sort([0, 0, *support])[-2]  # Support that another track has too proves nothing.
+    shares = np.exp(totals - np.logaddexp.reduce([0.0, *totals]))
     return dict(zip(by_track, shares.tolist(), strict=True))

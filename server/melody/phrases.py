@@ -13,9 +13,9 @@ from humdinger.server.melody.states import STATE_FRAMES, STATE_S
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.pitch import PITCH
 
-LONGEST_STEPS = round(12 / STATE_S)
+LONGEST_STEPS = round(14 / STATE_S)
 
-_ENOUGH_STEPS = round(10 / STATE_S)  # From here on, the next breath ends a phrase.
+_ENOUGH_STEPS = round(12 / STATE_S)  # From here on, the next breath ends a phrase.
 _LONG_REST_STEPS = round(4 / STATE_S)
 _NOTE_STEPS = 3
 _NOTE_WEIGHT = 0.5
