@@ -1,5 +1,8 @@
 """One query: its features go to every search, and the mode, or what is heard, decides which one answers."""
 
+import heapq
+
+from humdinger.server.search import Candidate
 from humdinger.server.snapshot import Snapshot
 from humdinger.server.texture import Texture, TextureJudge
 from humdinger.server.verdict import UNSURE, Answer, judge
@@ -14,6 +17,7 @@ class Listening:
 
     def __init__(self, snapshot: Snapshot, mode: Mode) -> None:
         self._mode = mode
+        self._track_ids = snapshot.listing.tracks.keys()
         self._texture = TextureJudge()
         self._hum = snapshot.melody.query()
         self._tune = snapshot.melody.tune_query()
@@ -42,11 +46,15 @@ class Listening:
         hummed = judge("hum", self._hum.rank(top))
         if texture is Texture.NOISE:  # Unless it is a hum after all, heard through much noise.
             verdict: Verdict = "unsure" if hummed.verdict == "match" else "none"
-            return Answer("hum", verdict, hummed.candidates or self._tune.rank(top))
+            return Answer("hum", verdict, hummed.candidates or self._equally_unlikely(top))
         if hummed.candidates and (texture is Texture.VOICE or hummed.verdict == "match"):
             return hummed
         in_the_mix = judge("hum", self._tune.rank(top), can_match=texture is Texture.MUSIC)
         return max(in_the_mix, hummed, key=lambda answer: answer.confidence)
+
+    def _equally_unlikely(self, top: int) -> list[Candidate]:
+        """Sound without one note favours no track, but only silence is answered with an empty list."""
+        return [Candidate(track_id, 0.0, 0.0) for track_id in heapq.nsmallest(top, self._track_ids)]
 
     def _sound_alikes(self, top: int, texture: Texture) -> Answer:
         candidates = self._likeness.rank(top)
@@ -58,8 +66,9 @@ class Listening:
             return recording
         tune = self._hummed(top, texture)
         if texture is not Texture.MUSIC:
-            # A few pure notes can line up with a record's by chance. If it is that record, it also has that tune.
-            return recording if recording.verdict == "match" and tune.leader == recording.leader else tune
+            # A few pure notes can line up with a record's by chance, so another sure tune overrules that.
+            overruled = tune.verdict == "match" and tune.leader != recording.leader
+            return recording if recording.verdict == "match" and not overruled else tune
         if recording.confidence >= max(tune.confidence, UNSURE):
             return recording
         sound_alikes = self._sound_alikes(top, texture)

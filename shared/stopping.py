@@ -15,6 +15,8 @@ class Stopping:
     def __init__(self, seconds: float | None) -> None:
         self.activity = Activity()
         self._seconds = seconds
+        self._ready_s: float | None = None
+        """How much had been heard when the server could first answer; that wait is not the user's silence."""
         self._ranking: Ranking | None = None
         self._sure_of: tuple[str, float] | None = None
         """The track that has matched without a break, and since when."""
@@ -29,13 +31,17 @@ class Stopping:
     def is_time(self, heard_s: float) -> bool:
         """Once sure, once the user falls silent, or when nothing comes."""
         ranking, activity = self._ranking, self.activity
+        if self._ready_s is None:
+            self._ready_s = heard_s
         if (
             ranking
             and self._sure_of
             and (ranking.mode == "room" or ranking.heard_s - self._sure_of[1] >= _TUNE_MUST_HOLD_S)
         ):
             return True
-        if activity.silent_for_s >= (_FALLEN_SILENT_S if activity.sound_s >= _LEAST_SOUND_S else GIVE_UP_S):
+        if activity.sound_s >= _LEAST_SOUND_S and activity.silent_for_s >= _FALLEN_SILENT_S:
+            return True
+        if min(activity.silent_for_s, heard_s - self._ready_s) >= GIVE_UP_S:
             return True
         alike = ranking and ranking.mode == "similar"
         return heard_s >= (self._seconds or (_LONGEST_FOR_SOUND_ALIKES_S if alike else _LONGEST_S))

@@ -23,13 +23,14 @@ def test_a_hum_reaches_a_discovered_server_and_listening_stops_once_sure(server,
     assert earlier[0]["verdict"] == "none" and not any(ranking["final"] for ranking in earlier)
 
 
-def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server, microphone, music):
+def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server, microphone, music, hums):
     (ranking,) = server.owner.json("listen", "--seconds", 0.5, env=microphone.environment)
     assert (ranking["heard_s"], ranking["verdict"], ranking["results"]) == (0.5, "none", [])
     flags = ["--json", "--updates", "--library", music]
     process = listening(server.owner, microphone, "listen", *flags, start_new_session=True)
-    process.stdout.readline()
-    os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
+    with microphone.playing(hums["Für Elise"]):
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
     assert json.loads(finished(process).stdout.splitlines()[-1])["final"]
 
 
