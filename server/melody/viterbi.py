@@ -128,13 +128,14 @@ def _advance(
     for column, start, length in runs:
         before = np.full(length + 2, -(2**14), np.int16)
         onsets = table[CLASSES, column : column + length]
+        walls = np.where(onsets == _BARRIER, -(2**14), 2**15 - 1).astype(np.int16)
         run_best = best[start : start + length]
         run_best[:] = -(2**15)
         for key in range(CLASSES):
             entered, either = paths[0, key, start : start + length], paths[1, key, start : start + length]
             for pitch_class, weight, onset_weight in steps:
                 scores = table[(pitch_class + key) % CLASSES, column : column + length]
-                _copy(either, before[2:])
+                _copy_below(either, walls, before[2:])
                 _step(
                     scores,
                     weight,
@@ -151,10 +152,9 @@ def _advance(
 
 
 @kernel
-def _copy(source: NDArray[np.int16], target: NDArray[np.int16]) -> None:
-    # Assigning a slice does not vectorise.
+def _copy_below(source: NDArray[np.int16], ceiling: NDArray[np.int16], target: NDArray[np.int16]) -> None:
     for index in range(len(source)):
-        target[index] = source[index]
+        target[index] = min(source[index], ceiling[index])
 
 
 @kernel

@@ -27,7 +27,8 @@ STEP_SAMPLES = 2048
 
 def standardised(rows):
     rows = rows.reshape(len(rows), -1)
-    return (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-6) / np.sqrt(rows.shape[1])
+    rows = (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-6)
+    return rows / np.sqrt((rows**2).sum(axis=1, keepdims=True) + 0.25)  # Or large rows would match everything.
 
 
 def unit(rows):
