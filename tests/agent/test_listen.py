@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from functools import partial
 
 from tests.product import finished
 
@@ -27,7 +28,8 @@ def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server
     (ranking,) = server.owner.json("listen", "--seconds", 0.5, env=microphone.environment)
     assert (ranking["heard_s"], ranking["verdict"], ranking["results"]) == (0.5, "none", [])
     flags = ["--json", "--updates", "--library", music]
-    process = listening(server.owner, microphone, "listen", *flags, start_new_session=True)
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits an ignored Ctrl-C.
+    process = listening(server.owner, microphone, "listen", *flags, start_new_session=True, preexec_fn=heed)
     with microphone.playing(hums["Für Elise"]):
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
