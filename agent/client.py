@@ -58,7 +58,7 @@ class Connection:
                 sock=_tcp(address),
                 ssl=context,
                 server_hostname=protocol.TLS_NAME,
-                compression=None,
+                compression="deflate",  # Each ranking is nearly the last one again.
                 proxy=None,
                 open_timeout=_CONNECT_S,
                 ping_interval=_PING_S,

@@ -128,9 +128,10 @@ def _advance(
     for column, start, length in runs:
         before = np.full(length + 2, -(2**14), np.int16)
         onsets = table[CLASSES, column : column + length]
-        walls = np.where(onsets == _BARRIER, -(2**14), 2**15 - 1).astype(np.int16)
         run_best = best[start : start + length]
-        run_best[:] = -(2**15)
+        walls = np.empty(length, np.int16)
+        for state in range(length):
+            run_best[state], walls[state] = -(2**15), -(2**14) if onsets[state] == _BARRIER else 2**15 - 1
         for key in range(CLASSES):
             entered, either = paths[0, key, start : start + length], paths[1, key, start : start + length]
             for pitch_class, weight, onset_weight in steps:
@@ -147,8 +148,13 @@ def _advance(
                     entered,
                     either,
                 )
-            for state in range(length):
-                run_best[state] = max(run_best[state], either[state])
+            _raise_to(either, run_best)
+
+
+@kernel
+def _raise_to(scores: NDArray[np.int16], best: NDArray[np.int16]) -> None:
+    for index in range(len(scores)):
+        best[index] = max(best[index], scores[index])
 
 
 @kernel

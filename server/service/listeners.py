@@ -51,7 +51,7 @@ class Listeners:
             http="h11",
             ws="websockets-sansio",
             ws_max_size=protocol.MAX_MESSAGE_BYTES,
-            ws_per_message_deflate=False,
+            ws_per_message_deflate=True,
             interface="asgi3",
             lifespan="off",
             log_config=None,

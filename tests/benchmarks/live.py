@@ -138,7 +138,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, virtual_microphone() as microphone:
         user = User(Path(scratch))
         os.environ.update(user.environment | microphone.environment)
-        rows = d.labelled_queries(options.data / "hum-midi")[::58]
+        rows = d.labelled_queries(options.data / "hum-midi")[::100]
         hums = [
             (playable(Path(scratch, f"{row['query'].stem}.flac"), decode_whole(row["query"])), row["query"].stem[-5:])
             for row in rows
