@@ -1,9 +1,9 @@
 """The three uses of a stream of features: a query, a take to teach, and a monitor."""
 
 import time
+from dataclasses import dataclass
 from typing import Protocol
 
-import msgspec
 import numpy as np
 
 from humdinger.server.keeper import Keeper
@@ -28,6 +28,7 @@ from humdinger.shared.messages import (
     StartMonitor,
     StartQuery,
     StartTake,
+    Track,
 )
 
 _SILENCE_AFTER_S = 2.0  # A live monitor that has sent nothing for this long hears silence.
@@ -105,6 +106,23 @@ class TakeStream:
         return Lessons([lesson for lesson in list_lessons(self._keeper) if lesson.track.id == self._track.id])
 
 
+@dataclass
+class _UnderWay:
+    """What holds through all the reports of one play."""
+
+    track: Track
+    origin: float
+    history_id: int | None = None
+    opening: tuple[float, float] | None = None
+    """The time and the position at which it began, if that was before this stream."""
+
+    def report(self, agent: str, heard: plays.Play) -> Play:
+        start_s, position_s = round(heard.start_s, 2), round(max(0.0, heard.position_s), 2)
+        started_at, position_s = self.opening or (self.origin + start_s, position_s)
+        start_s, end_s = round(started_at - self.origin, 2), round(heard.end_s, 2)
+        return Play(agent, self.track, start_s, end_s, position_s, started_at, heard.ended)
+
+
 class MonitorStream:
     def __init__(self, keeper: Keeper, start: StartMonitor) -> None:
         keeper.snapshot.require_tracks()
@@ -116,8 +134,7 @@ class MonitorStream:
         self._clock_s = 0.0
         self._origin = time.time()
         """When the stream's clock read zero."""
-        self._under_way: dict[int, tuple[int, Play]] = {}
-        """By the follower's number: the id in the history, and the first report."""
+        self._under_way: _UnderWay | None = None
 
     def push(self, message: Features) -> None:
         self._peaks.append(self._reader.read(message).peaks)
@@ -139,24 +156,18 @@ class MonitorStream:
     def _report(self, followed: list[plays.Play]) -> list[Play]:
         reports = []
         for heard in followed:
-            known = self._under_way.pop(heard.number, None)
-            play_id, first = known or self._begin(heard)
-            if first is None:
-                continue
-            play = msgspec.structs.replace(first, end_s=round(heard.end_s, 2), ended=heard.ended)
-            play_id = self._keeper.history.record(play, play_id) if self._start.live else 0
-            if not heard.ended:
-                self._under_way[heard.number] = play_id, first
-            reports.append(play)
+            if under_way := self._under_way or self._begin(heard):
+                reports.append(play := under_way.report(self._start.agent, heard))
+                if self._start.live:
+                    under_way.history_id = self._keeper.history.record(play, under_way.history_id)
+                self._under_way = None if heard.ended else under_way
         return reports
 
-    def _begin(self, heard: plays.Play) -> tuple[int | None, Play | None]:
+    def _begin(self, heard: plays.Play) -> _UnderWay | None:
         if not (track := self._keeper.snapshot.track(heard.track_id)):
-            return None, None
-        start_s, position_s = round(heard.start_s, 2), round(max(0.0, heard.position_s), 2)
-        play = Play(self._start.agent, track, start_s, heard.end_s, position_s, self._origin + start_s, heard.ended)
-        if self._start.live and (earlier := self._keeper.history.interrupted(play)):
-            play_id, started_at, position_s = earlier
-            start_s = round(started_at - self._origin, 2)
-            return play_id, msgspec.structs.replace(play, start_s=start_s, started_at=started_at, position_s=position_s)
-        return None, play
+            return None
+        new = _UnderWay(track, self._origin)
+        may_carry_on = self._start.live and heard.number == 1  # After that, the follower tells plays apart itself.
+        if may_carry_on and (earlier := self._keeper.history.interrupted(new.report(self._start.agent, heard))):
+            new.history_id, new.opening = earlier[0], earlier[1:]
+        return new

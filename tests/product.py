@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import subprocess
 import sys
 import time
@@ -44,6 +45,17 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline_s, f"waited in vain for {what}"
         time.sleep(0.05)
     return result
+
+
+def await_line(pipe, text=""):
+    """The next line that holds the text. No more is read, as `finished` would miss what a buffer kept."""
+    line, deadline_s = b"", time.monotonic() + PATIENCE_S
+    while not (line.endswith(b"\n") and text in line.decode()):
+        assert select.select([pipe], [], [], max(0, deadline_s - time.monotonic()))[0], f"waited in vain for {text!r}"
+        byte = os.read(pipe.fileno(), 1)
+        assert byte, f"it ended with {line!r}, and without {text!r}"
+        line = byte if line.endswith(b"\n") else line + byte
+    return line.decode()
 
 
 @dataclass

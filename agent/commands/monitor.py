@@ -1,13 +1,15 @@
 """`humdinger monitor`."""
 
+import math
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 
 import click
 import msgspec
 
+from humdinger.agent.client import Connection
 from humdinger.agent.commands.flags import json_flag
 from humdinger.agent.files import source_of
 from humdinger.agent.finding import connected
@@ -16,7 +18,14 @@ from humdinger.agent.monitoring import BLOCK_S, follow, microphone_sound
 from humdinger.agent.output import incompleteness, note, print_json
 from humdinger.agent.plays import play_json, play_line
 from humdinger.shared.decoding import decode, open_audio
-from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError, UnpairedError, UnreadableFileError
+from humdinger.shared.errors import (
+    HumdingerError,
+    MicrophoneError,
+    RefusedError,
+    ServerError,
+    UnpairedError,
+    UnreadableFileError,
+)
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.messages import GetStatus, Play, Plays, StartMonitor, Status
 from humdinger.shared.options import with_settings
@@ -24,6 +33,7 @@ from humdinger.shared.settings import Settings
 from humdinger.shared.text import label
 
 _RETRY_S = 2.0
+_SAME_TROUBLE_S = 60.0  # One that is back sooner is not told again.
 _FILE_BLOCK_S = 2.0
 
 
@@ -45,7 +55,8 @@ def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool
             if log.live:
                 _monitor_for_ever(settings, source, log)
             else:
-                _monitor_once(settings, source, log)
+                with connected(settings) as connection:
+                    _monitor_once(connection, settings, source, log)
         except UnreadableFileError as error:
             raise UnreadableFileError(f"{source} {error}.") from error
         finally:
@@ -61,14 +72,19 @@ class _PlayLog:
         self._as_json = as_json
         self._updates = updates
         self._open: Play | None = None
+        self._may_carry_on = False
+
+    def begin_stream(self) -> None:
+        self._may_carry_on = True
 
     def report(self, plays: Plays) -> None:
         for play in plays.plays:
-            if self._open and self._open.started_at != play.started_at:
+            # Within a stream a play ends before the next begins, and its start may be corrected.
+            if self._may_carry_on and self._open and self._open.started_at != play.started_at:
                 self.flush()
             if not self._open and not play.ended:
                 self._announce(play)
-            self._open = play
+            self._open, self._may_carry_on = play, False
             # A live stream that breaks off may be taken up again within the same play.
             if play.ended and not (self.live and plays.final):
                 self.flush()
@@ -96,38 +112,46 @@ def _is_endless(url: str) -> bool:
 
 
 def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> None:
-    trouble = None
-    while True:
+    troubled_s: dict[str, float] = {}
+
+    @contextmanager
+    def waiting_out(*troubles: type[HumdingerError]) -> Iterator[None]:
         try:
-            _monitor_once(settings, url, log)
-        except (ServerError, RefusedError, UnpairedError, MicrophoneError, UnreadableFileError) as error:
+            yield
+        except troubles as error:
             # A source or a pairing that has never worked is more likely wrong than away.
             if not log.has_listened and not isinstance(error, ServerError | RefusedError):
                 raise
-            if str(error) != trouble:
-                note(f"{url} {error}." if isinstance(error, UnreadableFileError) else f"{error} Still trying.")
-            trouble = str(error)
+            text = f"{url} {error}." if isinstance(error, UnreadableFileError) else f"{error} Still trying."
+            if time.monotonic() - troubled_s.get(text, -math.inf) > _SAME_TROUBLE_S:
+                note(text)
+            troubled_s[text] = time.monotonic()
         time.sleep(_RETRY_S)
         if not url:
             rescan_devices()
 
+    while True:
+        with waiting_out(ServerError, RefusedError, UnpairedError), connected(settings) as connection:
+            while True:  # The connection, and with it a private server, outlasts the source.
+                with waiting_out(RefusedError, MicrophoneError, UnreadableFileError):
+                    _monitor_once(connection, settings, url, log)
 
-def _monitor_once(settings: Settings, source: str | None, log: _PlayLog) -> None:
-    with connected(settings) as connection:
-        if warning := incompleteness(connection.ask(GetStatus(), Status)):
-            note(warning)
-        if source is None:
-            sound = microphone_sound(
-                settings.microphone,
-                lambda name: note(f"Listening on {name}, with the server at {connection.address}."),
-            )
-        else:
-            sound = decode(source if _is_url(source) else source_of(source), BLOCK_S if log.live else _FILE_BLOCK_S)
 
-        def heard() -> Iterator[Floats]:
-            for block in sound:
-                log.has_listened = True
-                yield block
+def _monitor_once(connection: Connection, settings: Settings, source: str | None, log: _PlayLog) -> None:
+    if warning := incompleteness(connection.ask(GetStatus(), Status)):
+        note(warning)
+    if source is None:
+        sound = microphone_sound(
+            settings.microphone, lambda name: note(f"Listening on {name}, with the server at {connection.address}.")
+        )
+    else:
+        sound = decode(source if _is_url(source) else source_of(source), BLOCK_S if log.live else _FILE_BLOCK_S)
 
-        with closing(sound):
-            follow(connection, StartMonitor(settings.name, log.live), heard(), log.report)
+    def heard() -> Iterator[Floats]:
+        for block in sound:
+            log.has_listened = True
+            yield block
+
+    log.begin_stream()
+    with closing(sound):
+        follow(connection, StartMonitor(settings.name, log.live), heard(), log.report)

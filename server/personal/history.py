@@ -6,47 +6,48 @@ from collections.abc import Callable
 import msgspec
 
 from humdinger.server.database import Database
+from humdinger.server.recording.plays import is_played_again
 from humdinger.shared.messages import Play, Plays, Track
 
 _PAUSED_AFTER_S = 15.0
 _REJOIN_S = 300.0
-_POSITION_SLACK_S = 5.0
-_OPENING_S = 30.0
 
 
 class History:
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
-        self._latest: dict[str, Play] = {}
+        self._latest: dict[str, tuple[int, Play]] = {}
 
     @property
     def now_playing(self) -> dict[str, Play]:
         """By agent. A play that is paused has not ended, but is not playing either."""
         heard_since = time.time() - _PAUSED_AFTER_S
-        return {agent: play for agent, play in self._latest.copy().items() if play.ended_at > heard_since}
+        return {agent: play for agent, (_, play) in self._latest.copy().items() if play.ended_at > heard_since}
 
     def interrupted(self, play: Play) -> tuple[int, float, float] | None:
         """The id, start and position of the play that this one carries on, after a lost connection or a restart."""
         query = "SELECT id, track, started_at, ended_at, position_s FROM plays WHERE agent = ? ORDER BY id DESC LIMIT 1"
         for play_id, track_id, started_at, ended_at, position_s in self._rows(query, play.agent):
-            reached_s = position_s + play.started_at - started_at
-            # A pause leaves it behind and a turntable may run fast; only going back to the start is a new play.
-            in_step = play.position_s > min(reached_s - _POSITION_SLACK_S, _OPENING_S)
-            if track_id == play.track.id and in_step and play.started_at - ended_at < _REJOIN_S:
+            reached_s = position_s + ended_at - started_at
+            again = is_played_again(started_at, ended_at, reached_s, play.started_at, play.position_s)
+            if track_id == play.track.id and play.started_at - ended_at < _REJOIN_S and not again:
+                if play.position_s < position_s:  # It is short of where it seemed to begin, so that was a repeat.
+                    position_s = round(max(0.0, play.position_s - (play.started_at - started_at)), 2)
                 return play_id, started_at, position_s
         return None
 
     def record(self, play: Play, play_id: int | None) -> int:
-        """Add a play, or move the end of one that has an id. Returns the id."""
+        """Add a play, or correct one that has an id. Returns the id."""
         if play_id is None:
             details = msgspec.json.encode(play.track).decode()
             row = (play.agent, play.track.id, details, play.started_at, play.ended_at, play.position_s)
             play_id = int(self._rows("INSERT INTO plays VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", *row)[0][0])
         else:
-            self._rows("UPDATE plays SET ended_at = ? WHERE id = ?", play.ended_at, play_id)
+            update = "UPDATE plays SET started_at = ?, ended_at = ?, position_s = ? WHERE id = ?"
+            self._rows(update, play.started_at, play.ended_at, play.position_s, play_id)
         if not play.ended:
-            self._latest[play.agent] = play
-        elif (latest := self._latest.get(play.agent)) and latest.started_at == play.started_at:
+            self._latest[play.agent] = play_id, play
+        elif (latest := self._latest.get(play.agent)) and latest[0] == play_id:
             self._latest.pop(play.agent, None)
         return play_id
 

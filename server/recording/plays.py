@@ -229,10 +229,15 @@ def _corrects_entry(claim: _Claim, play: Play) -> bool:
 
 
 def _starts_over(claim: _Claim, play: Play, followed: Alignment) -> bool:
-    """Whether the track went back to its opening, and that opening came after the play was last heard.
+    reached_s = _position_s(followed, play.end_s)
+    return is_played_again(play.start_s, play.end_s, reached_s, claim.start_s, claim.position_s)
 
-    An opening from about when the play began is its own: the play was first taken for a repeat of that passage.
+
+def is_played_again(start_s: float, end_s: float, reached_s: float, now_s: float, position_s: float) -> bool:
+    """Whether a track, heard from `start_s` to `end_s` as far as `reached_s`, and now at `position_s`, is a new play.
+
+    It is if it went back to its opening, and that opening came after the play was last heard. An opening from about
+    when the play began is its own: the play was first taken for a repeat of that passage.
     """
-    went_back = claim.position_s < min(_OPENING_S, _position_s(followed, play.end_s) - _QUIET_EDGE_S)
-    opened_s = claim.start_s - claim.position_s
-    return went_back and opened_s > max(play.end_s - _QUIET_EDGE_S, play.start_s + _QUIET_EDGE_S)
+    went_back = position_s < min(_OPENING_S, reached_s - _QUIET_EDGE_S)
+    return went_back and now_s - position_s > max(end_s - _QUIET_EDGE_S, start_s + _QUIET_EDGE_S)

@@ -14,7 +14,7 @@ import soxr
 from humdinger.agent.demo import synthesis
 from humdinger.agent.monitoring import audible
 from humdinger.shared.decoding import decode
-from tests.product import arrangement, finished, require, save, wait_for
+from tests.product import arrangement, await_line, finished, require, save, wait_for
 
 RATE_HZ = synthesis.RATE_HZ
 
@@ -72,7 +72,7 @@ def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server,
         (in_a_file,) = server.owner.json("monitor", f"{url}/file", "--name", "=radio()")
         assert in_a_file["start_s"] == pytest.approx(0, abs=2)
         process = server.owner.start("monitor", f"{url}/live", "--name", "=radio()")
-        assert process.stderr.readline() == "Now playing: Greensleeves - Traditional\n"
+        assert await_line(process.stderr) == "Now playing: Greensleeves - Traditional\n"
     process.terminate()
     assert "Greensleeves" in finished(process).stdout
     (row,) = csv.DictReader(io.StringIO(server.owner.run("history", "--csv", "--agent", "=radio()").stdout))
@@ -81,31 +81,48 @@ def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server,
     assert server.owner.run("history", "--clear", "--yes", "--agent", "=radio()").stdout == "Deleted 1 play.\n"
 
 
-def test_one_play_stays_one_through_a_restarted_server_and_a_replugged_microphone(indexed_user, microphone, music):
+def test_one_play_stays_one_through_a_restarted_server_and_a_replugged_microphone(indexed_user, microphone, tmp_path):
+    """The music waits for the monitor, so that however slow the machine is, the same is heard."""
     user = indexed_user
 
     def history():
-        return [(play["title"], play["ended"]) for play in user.json("history")]
+        return [(play["title"], play["ended"], play["ended_at"]) for play in user.json("history")]
 
-    def await_note(text):
-        while text not in (line := process.stderr.readline()):
-            assert line
+    def once_heard(title, start_s):
+        await_line(process.stderr, "Listening on")
+        return microphone.playing(save(tmp_path / "music.flac", arrangement(title)[start_s * RATE_HZ :]))
 
-    with microphone.playing(music / "Silent Night.flac"):
-        with user.serving():
-            process = user.start("monitor", "--json", env=microphone.environment)
-            await_note("Now playing: Silent Night")
-        await_note("Still trying")
-        with user.serving():  # On another port.
-            wait_for(lambda: history() == [("Silent Night", False)], "the play to be taken up again")
-            microphone.unplug()
-            await_note("microphone stopped")
-            microphone.plug_in()
-            with microphone.playing(music / "Oh! Susanna.flac"):
-                await_note("Now playing: Oh! Susanna")
-            process.terminate()
-            assert [json.loads(line)["title"] for line in finished(process).stdout.splitlines()] == [
-                "Silent Night",
-                "Oh! Susanna",
-            ]
-            assert history() == [("Silent Night", True), ("Oh! Susanna", True)]
+    with user.serving():
+        process = user.start("monitor", "--json", env=microphone.environment)
+        with once_heard("Silent Night", 0):
+            await_line(process.stderr, "Now playing: Silent Night")
+    await_line(process.stderr, "Still trying")
+    with user.serving():  # On another port.
+        (interrupted,) = history()
+        with once_heard("Silent Night", 31):
+            taken_up = wait_for(lambda: (plays := history()) != [interrupted] and plays, "the music to be heard again")
+        assert [play[:2] for play in taken_up] == [("Silent Night", False)]
+        microphone.unplug()
+        await_line(process.stderr, "microphone stopped")
+        microphone.plug_in()
+        with once_heard("Oh! Susanna", 0):
+            await_line(process.stderr, "Now playing: Oh! Susanna")
+        process.terminate()
+        printed = [json.loads(line)["title"] for line in finished(process).stdout.splitlines()]
+        assert printed == ["Silent Night", "Oh! Susanna"]
+        assert [play[:2] for play in history()] == [("Silent Night", True), ("Oh! Susanna", True)]
+
+
+def test_a_private_server_outlasts_a_microphone_that_comes_and_goes(indexed_user, microphone, music):
+    process = indexed_user.start("monitor", "--library", music, env=microphone.environment)
+    try:
+        listening = await_line(process.stderr, "Listening on")
+        with microphone.playing(music / "Ode to Joy.flac"):
+            await_line(process.stderr, "Now playing: Ode to Joy")
+        microphone.unplug()
+        await_line(process.stderr, "microphone stopped")
+        microphone.plug_in()
+        assert await_line(process.stderr, "Listening on") == listening  # It names the server's port.
+    finally:
+        process.terminate()
+    finished(process)

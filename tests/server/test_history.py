@@ -35,6 +35,19 @@ def test_a_play_carries_on_the_last_unless_it_starts_over(tmp_path):
     assert history.interrupted(play(1030, 35, "hall")) is None
 
 
+def test_a_play_that_was_taken_for_a_repeat_of_its_opening_carries_on_and_is_corrected(tmp_path):
+    history = History(open_personal(tmp_path))
+    play_id = history.record(play(1000, 43.4), None)
+    assert history.interrupted(play(1016, 18)) == (play_id, 1000, 2)
+    assert history.interrupted(play(1040, 2)) is None
+
+
+def test_a_play_that_pauses_early_during_a_break_carries_on(tmp_path):
+    history = History(open_personal(tmp_path))
+    play_id = history.record(play(1000, 0), None)
+    assert history.interrupted(play(1100, 10)) == (play_id, 1000, 0)
+
+
 def test_a_paused_or_ended_play_is_not_playing(tmp_path):
     history = History(open_personal(tmp_path))
     now = time.time()
