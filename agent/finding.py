@@ -30,8 +30,11 @@ def connected(settings: Settings, or_stored: bool = False) -> Iterator[Connectio
         found = None
         if not settings.library:
             has_store = or_stored and not settings.server and (settings.data / "index").exists()
-            with suppress(*((ServerError, UnpairedError) if has_store else ())):
+            if not has_store:
                 found = _find_paired(settings)
+            elif load_credentials():  # Without a pairing, no server would answer.
+                with suppress(ServerError, UnpairedError):
+                    found = _find_paired(settings)
         connection, credential = found or connect_privately(stack.enter_context(private_server(settings)))
         stack.callback(connection.close)
         connection.greet(credential.token)
@@ -57,6 +60,7 @@ def answering(settings: Settings, last_known: Sequence[Address] = ()) -> Generat
         return
     opened: queue.SimpleQueue[Connection] = queue.SimpleQueue()
     tried: set[Address] = set()
+    attempts: list[threading.Thread] = []
     over = threading.Event()
 
     def attempt(address: Address) -> None:
@@ -68,7 +72,9 @@ def answering(settings: Settings, last_known: Sequence[Address] = ()) -> Generat
     def race(addresses: Iterable[Address]) -> None:
         for address in set(addresses) - tried:
             tried.add(address)
-            threading.Thread(target=attempt, args=[address], daemon=True).start()
+            thread = threading.Thread(target=attempt, args=[address], daemon=True)
+            thread.start()
+            attempts.append(thread)
 
     def close_unclaimed() -> None:
         with suppress(queue.Empty):
@@ -89,6 +95,9 @@ def answering(settings: Settings, last_known: Sequence[Address] = ()) -> Generat
 
         with browsing(settings.interfaces, lambda advertisement: race(advertisement.addresses)):
             yield from arrivals(SEARCH_S)
+        for thread in attempts:  # A busy server may still be shaking hands.
+            thread.join()
+            yield from arrivals(0)
     finally:
         over.set()
         close_unclaimed()

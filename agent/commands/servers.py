@@ -1,11 +1,12 @@
 """`humdinger servers`."""
 
+import threading
 import time
 
 import click
 
 from humdinger.agent.discovery import Advertisement, browsing
-from humdinger.agent.finding import NO_SERVER
+from humdinger.agent.finding import NO_SERVER, SEARCH_S
 from humdinger.shared.credentials import load_credentials
 from humdinger.shared.errors import ServerError
 from humdinger.shared.options import with_settings
@@ -20,12 +21,15 @@ _BROWSE_S = 1.5  # A server answers at most once a second.
 def servers(settings: Settings) -> None:
     """List the servers that advertise themselves on this network."""
     found: dict[tuple[str, int], Advertisement] = {}
+    any_found = threading.Event()
 
     def note(server: Advertisement) -> None:
         found[server.fingerprint, server.addresses[0].port] = server
+        any_found.set()
 
     with browsing(settings.interfaces, note):
         time.sleep(_BROWSE_S)
+        any_found.wait(SEARCH_S - _BROWSE_S)
     if not found:
         raise ServerError(NO_SERVER)
     paired = load_credentials()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from humdinger.agent import discovery, finding
-from humdinger.agent.client import Address
+from humdinger.agent.client import Address, Connection
 from humdinger.agent.finding import connected
 from humdinger.server.conversation import Conversation
 from humdinger.server.service.advertising import advertise
@@ -24,6 +24,7 @@ ON_LOOPBACK = Settings(interfaces=("127.0.0.1",))
 def newcomer(tmp_path, monkeypatch):
     """With a service type of its own, a test hears of no server but those that it starts."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
     monkeypatch.setenv("HUMDINGER_INTERFACES", "127.0.0.1")
     service_type = f"_h{secrets.token_hex(5)}._tcp.local."
     for module in (protocol, discovery):
@@ -83,6 +84,23 @@ def test_a_server_that_has_moved_is_discovered_and_remembered(tmp_path, closed_p
         with connected(ON_LOOPBACK) as connection:
             assert connection.address == server.address
     assert load_credentials()[server.access.fingerprint].port == server.address.port
+
+
+def test_a_server_that_is_slow_to_shake_hands_is_waited_for(tmp_path, monkeypatch):
+    search_is_over = threading.Event()
+
+    @contextmanager
+    def browsing(*_):
+        yield
+        search_is_over.set()
+
+    monkeypatch.setattr(discovery, "browsing", browsing)
+    monkeypatch.setattr(finding, "SEARCH_S", 0)
+    monkeypatch.setattr(finding, "Connection", lambda address: search_is_over.wait() and Connection(address))
+    with running(tmp_path / "data") as server:
+        remember(server)
+        with connected(ON_LOOPBACK) as connection:
+            assert connection.address == server.address
 
 
 def test_a_look_alike_is_sent_nothing(tmp_path, monkeypatch):

@@ -3,12 +3,12 @@ import os
 import signal
 from functools import partial
 
-from tests.product import finished
+from tests.product import await_line, finished
 
 
 def listening(user, microphone, *arguments, **options):
     process = user.start(*arguments, env=microphone.environment, **options)
-    assert process.stderr.readline().startswith("Listening on pulse")
+    assert await_line(process.stderr).startswith("Listening on pulse")
     return process
 
 
@@ -18,10 +18,11 @@ def test_a_hum_reaches_a_discovered_server_and_listening_stops_once_sure(server,
     (folder := user.home / "config/humdinger/servers").mkdir(parents=True)
     (folder / pairing.name).write_text(json.dumps(json.loads(pairing.read_text()) | {"port": 1}))
     process = listening(user, microphone, "listen", "--json", "--updates")
+    first = json.loads(await_line(process.stdout))
     with microphone.playing(hums["Greensleeves"]):
         *earlier, final = map(json.loads, finished(process).stdout.splitlines())
     assert (final["final"], final["verdict"], final["results"][0]["title"]) == (True, "match", "Greensleeves")
-    assert earlier[0]["verdict"] == "none" and not any(ranking["final"] for ranking in earlier)
+    assert first["verdict"] == "none" and not any(ranking["final"] for ranking in (first, *earlier))
 
 
 def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server, microphone, music, hums):
@@ -31,14 +32,14 @@ def test_seconds_bounds_what_is_heard_and_ctrl_c_gives_the_ranking_so_far(server
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits an ignored Ctrl-C.
     process = listening(server.owner, microphone, "listen", *flags, start_new_session=True, preexec_fn=heed)
     with microphone.playing(hums["Für Elise"]):
-        process.stdout.readline()
+        await_line(process.stdout)
         os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
     assert json.loads(finished(process).stdout.splitlines()[-1])["final"]
 
 
 def test_an_unplugged_microphone_is_named(server, microphone):
     process = listening(server.owner, microphone, "listen", "--json", "--updates")
-    process.stdout.readline()
+    await_line(process.stdout)
     microphone.unplug()
     assert finished(process, status=1).stderr.splitlines() == [
         "The microphone stopped delivering sound; plug it in again, or choose another with --microphone."
@@ -48,7 +49,7 @@ def test_an_unplugged_microphone_is_named(server, microphone):
 def test_a_server_that_vanishes_is_named(indexed_user, microphone):
     with indexed_user.serving() as server:
         process = listening(indexed_user, microphone, "listen", "--json", "--updates")
-        process.stdout.readline()
+        await_line(process.stdout)
         server.process.kill()
         (line,) = finished(process, status=1).stderr.splitlines()
     assert line.startswith(f"Lost the server at {server.address}")

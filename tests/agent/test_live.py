@@ -11,7 +11,7 @@ from humdinger.agent.microphone import BLOCK_S, Block
 from humdinger.shared.errors import MicrophoneError
 from humdinger.shared.messages import StartQuery
 from humdinger.shared.settings import Settings
-from tests.product import TUNE
+from tests.product import PATIENCE_S, TUNE
 
 BLOCK_SAMPLES = round(BLOCK_S * synthesis.RATE_HZ)
 
@@ -19,6 +19,7 @@ BLOCK_SAMPLES = round(BLOCK_S * synthesis.RATE_HZ)
 @pytest.fixture
 def listen(server, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(server.owner.home / "config"))
+    monkeypatch.setattr("humdinger.agent.inbox.STALL_S", PATIENCE_S)  # This sound card waits for the server.
 
     def listen(sound, early_blocks=1):
         """Each ranking releases the next block, as a microphone's clock would."""

@@ -1,13 +1,17 @@
 import stat
+from contextlib import contextmanager
 
 import pytest
 from click.testing import CliRunner
 
+from humdinger.agent import discovery, finding
+from humdinger.agent.commands import servers
 from humdinger.agent.main import humdinger
 from humdinger.shared import pairing
 from humdinger.shared.credentials import load_credentials
 from humdinger.shared.errors import UnpairedError
 from tests.agent.test_finding import advertised, newcomer
+from tests.product import PATIENCE_S, wait_for
 from tests.server.service.running import running
 
 __all__ = ["newcomer"]
@@ -19,7 +23,18 @@ def run(*arguments, status=0):
     return result.output
 
 
-def test_pairing_is_one_step_among_several_servers(tmp_path):
+@contextmanager
+def browsing_until_two_are_heard(interfaces, on_found):
+    heard = set()
+    with discovery.browsing(interfaces, lambda server: (on_found(server), heard.add(server.fingerprint))):
+        wait_for(lambda: len(heard) >= 2, "both servers")
+        yield
+
+
+def test_pairing_is_one_step_among_several_servers(tmp_path, monkeypatch):
+    monkeypatch.setattr(finding, "SEARCH_S", PATIENCE_S)
+    monkeypatch.setattr(servers, "browsing", browsing_until_two_are_heard)
+    monkeypatch.setattr(servers, "_BROWSE_S", 0)
     with advertised(tmp_path / "other"), advertised(tmp_path / "data") as server:
         assert "clients invite" in run("status", "--server", server.address, status=1)
         assert "Paired with nas" in run("pair", *server.access.invite().code.lower().split("-"), "--name", "laptop")

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 
 from humdinger.agent.demo import synthesis
-from tests.product import TUNE, finished, save
+from tests.product import TUNE, save
 
 
 def test_taught_hums_are_found_listed_and_forgotten_and_outlive_the_index(indexed_user, music, hums, tmp_path):
@@ -38,9 +38,9 @@ def test_taught_hums_are_found_listed_and_forgotten_and_outlive_the_index(indexe
         assert user.json("query", hums["Jingle Bells"])[0]["verdict"] == "none"
 
 
-def test_a_take_can_come_from_the_microphone(server, microphone, hums):
-    process = server.owner.start("teach", "--title", "Doorbell", "--seconds", 4, env=microphone.environment)
-    assert "Hum Doorbell" in process.stderr.readline()
-    with microphone.playing(hums["Für Elise"]):
-        assert "Learnt Doorbell: 1 take" in finished(process).stdout
+def test_a_take_can_come_from_the_microphone(server, microphone, tmp_path):
+    over_and_over = np.tile(synthesis.hum(TUNE["Für Elise"], 0, seconds=4)[synthesis.RATE_HZ // 3 :], 30)
+    with microphone.playing(save(tmp_path / "hum.flac", over_and_over)):
+        taught = server.owner.run("teach", "--title", "Doorbell", "--seconds", 4, env=microphone.environment)
+    assert "Hum Doorbell" in taught.stderr and "Learnt Doorbell: 1 take" in taught.stdout
     server.owner.run("teach", "--forget", "--title", "Doorbell")
