@@ -20,6 +20,7 @@ Source = Path | BinaryIO | str
 _NETWORK_TIMEOUT_S = 10.0
 # A float file can hold anything; past this, squares would overflow.
 _LOUDEST_SAMPLE = 1e5
+_PIECES_PER_BLOCK = 16  # A block of a live stream is late by one piece at most.
 _LOWEST_RATE_HZ = 1000  # A damaged header could make a small file last for weeks.
 
 
@@ -59,11 +60,10 @@ def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
                 raise UnreadableFileError(f"claims a sample rate of {rate_hz} Hz, which holds no music; replace it")
             resampler = av.AudioResampler("fltp", rate=RATE_HZ, frame_size=round(block_s * RATE_HZ))
             downmix = Downmix()
-            for frame in chain(frames, [None]):
+            for frame in chain(_joined(frames, block_s * rate_hz / _PIECES_PER_BLOCK), [None]):
                 for block in resampler.resample(frame):
                     heard_any = True
-                    channels = np.nan_to_num(np.asarray(block.to_ndarray(), np.float32))
-                    yield downmix.push(channels.clip(-_LOUDEST_SAMPLE, _LOUDEST_SAMPLE))
+                    yield downmix.push(_tamed(np.asarray(block.to_ndarray(), np.float32)))
     if not heard_any:
         raise UnreadableFileError("holds no sound that can be decoded; it may be empty or cut short")
 
@@ -88,3 +88,20 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
         for frame in frames:
             frame.pts = None
             yield frame
+
+
+def _joined(frames: Iterator[av.AudioFrame], least_samples: float) -> Iterator[av.AudioFrame]:
+    """Longer frames. A codec's own are so short that calling the resampler for each costs as much as decoding."""
+    fifo = av.AudioFifo()
+    for frame in frames:
+        fifo.write(frame)
+        if fifo.samples >= least_samples and (joined := fifo.read()):
+            yield joined
+    if rest := fifo.read():
+        yield rest
+
+
+def _tamed(channels: Floats) -> Floats:
+    if np.abs(channels).max(initial=0) <= _LOUDEST_SAMPLE:  # Not so if any is NaN.
+        return channels
+    return np.nan_to_num(channels).clip(-_LOUDEST_SAMPLE, _LOUDEST_SAMPLE)

@@ -27,5 +27,7 @@ class Downmix:
         totals = np.concatenate([self._totals, steps], axis=1).cumsum(axis=1)
         self._totals = totals[:, -1:]
         product, power = totals[:, 1:, None]
-        mixed = np.where(product < _CANCELLING_CORRELATION * power, left - right, left + right)
-        return np.asarray(mixed.ravel() / 2, np.float32)
+        mixed = right * np.where(product < _CANCELLING_CORRELATION * power, np.float32(-1), np.float32(1))
+        mixed += left
+        mixed /= 2
+        return np.asarray(mixed.ravel(), np.float32)
