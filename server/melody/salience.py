@@ -16,6 +16,7 @@ _LONG_SAMPLES = 2048
 _SHORT_SAMPLES = 768
 _LOUDNESS_FRAMES = 8
 _WAVER_FRAMES = 3
+_FRAMES_AT_ONCE = 32  # So that the transforms stay in the cache.
 REACH_FRAMES = _LOUDNESS_FRAMES + 2
 """Sound further than this from a frame has no bearing on its features."""
 
@@ -55,21 +56,24 @@ class _Resolution:
         self._fft_samples = fft_samples
         self._centres = (_CELL_HZ * fft_samples / RATE_HZ).astype(np.float32)
         widths = np.outer([-1, 1], 100 + 0.15 * _CELL_HZ) * fft_samples / RATE_HZ
-        self._surrounds = np.rint(self._centres + widths).clip(1, fft_samples // 2).astype(np.uint32)
+        self._surrounds = np.rint(self._centres + widths).clip(1, fft_samples // 2).astype(np.int64)
 
     def magnitudes(self, samples: Floats) -> Floats:
-        """(frames, bins), with a frame centred on every hop that begins within `samples`."""
-        padded = np.pad(samples, (0, len(self._window) // 2 - 1))
-        frames = Framer(len(self._window)).push(padded) * self._window
-        return np.asarray(np.abs(rfft(frames, self._fft_samples)))
+        """(bins, frames), with a frame centred on every hop that begins within `samples`."""
+        frames = Framer(len(self._window)).push(np.pad(samples, (0, len(self._window) // 2 - 1)))
+        magnitudes = np.empty((self._fft_samples // 2 + 1, len(frames)), np.float32)
+        for start in range(0, len(frames), _FRAMES_AT_ONCE):
+            some = slice(start, start + _FRAMES_AT_ONCE)
+            magnitudes[:, some] = np.abs(rfft(frames[some] * self._window, self._fft_samples)).T
+        return magnitudes
 
     def peaks(self, magnitudes: Floats) -> Floats:
-        """(frames, cells): the strongest component within half a semitone, the nearer the stronger."""
+        """(cells, frames): the strongest component within half a semitone, the nearer the stronger."""
         return _peaks(magnitudes, self._centres)
 
-    def surroundings(self, magnitudes: Floats) -> Floats:
-        """(frames, cells): the mean over a few harmonics' width."""
-        return _means(magnitudes, self._surrounds[0], self._surrounds[1])
+    def surroundings(self, magnitudes: Floats, floor: Floats) -> Floats:
+        """(cells, frames): the mean over a few harmonics' width, plus each frame's `floor`."""
+        return _means(magnitudes, self._surrounds[0], self._surrounds[1], floor)
 
 
 _LONG = _Resolution(_LONG_SAMPLES, _LONG_SAMPLES)
@@ -87,63 +91,87 @@ def harmonic_features(samples: Floats) -> Floats:
     - how loud it is within the half second around it;
     - how much of it is there neither 96 ms earlier nor later: voices waver, and instruments hold still.
     """
+    # Frames lie innermost until the end, so that every loop over them vectorises.
     long, short = _LONG.magnitudes(samples), _SHORT.magnitudes(samples)
-    level = _LONG.peaks(long) * _TILT
-    power = np.pad(np.square(level, dtype=np.float64).mean(axis=1), _LOUDNESS_FRAMES)
+    peaks = _LONG.peaks(long)
+    level = peaks * _TILT[:, None]
+    power = np.pad(np.einsum("cf,cf->f", level, level, dtype=np.float64) / _CELLS, _LOUDNESS_FRAMES)
     power = np.convolve(power, np.hanning(2 * _LOUDNESS_FRAMES + 3)[1:-1] / (_LOUDNESS_FRAMES + 1), "valid")
-    loudness = np.sqrt(power[:, None]).astype(np.float32) + np.float32(1e-12)
-    # The floor keeps the dust in an empty band from standing out.
-    long_surroundings = _LONG.surroundings(long) + 0.01 * loudness
-    padded = np.pad(long, ((_WAVER_FRAMES, _WAVER_FRAMES), (0, 0)))
-    steady = np.maximum(padded[: len(long)], padded[2 * _WAVER_FRAMES :])
+    loudness = np.sqrt(power).astype(np.float32) + np.float32(1e-12)
+    floor = 0.01 * loudness  # Keeps the dust in an empty band from standing out.
+    long_surroundings = _LONG.surroundings(long, floor)
 
-    maps = np.zeros((len(long), len(_HARMONICS), _CELLS + 1), np.float32)
-    maps[:, 0, :-1] = level / _TILT / long_surroundings
-    maps[:, 1, :-1] = _SHORT.peaks(short) / (_SHORT.surroundings(short) + 0.01 * loudness)
-    maps[:, 2, :-1] = 2 * level / loudness
-    maps[:, 3, :-1] = 2 * _LONG.peaks(np.maximum(long - steady, 0)) / long_surroundings
+    maps = np.zeros((len(_HARMONICS), _CELLS + 1, len(loudness)), np.float32)
+    np.divide(peaks, long_surroundings, out=maps[0, :-1])
+    np.divide(_SHORT.peaks(short), _SHORT.surroundings(short, floor), out=maps[1, :-1])
+    np.divide(level, loudness, out=maps[2, :-1])
+    np.divide(_LONG.peaks(_wavering(long)), long_surroundings, out=maps[3, :-1])
+    maps[2:] *= 2
     maps += 1
     np.log(maps, out=maps)
-    maps = 2 * maps - np.float32(1.2)  # Zero mean and unit spread, roughly, train faster.
-    return _gathered(maps.reshape(len(maps), -1), _HARMONIC_CELLS).reshape(-1, PITCHES, CHANNELS)
+    maps *= 2
+    maps -= 1.2  # Zero mean and unit spread, roughly, train faster.
+    return _gathered(maps.reshape(-1, len(loudness)), _HARMONIC_CELLS).reshape(-1, PITCHES, CHANNELS)
 
 
 @kernel
 def _peaks(magnitudes: Floats, centres: Floats) -> Floats:
-    # Frames innermost, where the loops vectorise.
-    by_bin = np.ascontiguousarray(magnitudes.T)
-    peaks = np.empty((len(centres), len(magnitudes)), np.float32)
+    bins, frames = magnitudes.shape
+    peaks = np.empty((len(centres), frames), np.float32)
     for cell, centre in enumerate(centres):
         below = int(centre)
         share = np.float32(centre - below)
-        for frame in range(len(magnitudes)):
-            peaks[cell, frame] = by_bin[below, frame] + share * (by_bin[below + 1, frame] - by_bin[below, frame])
+        for frame in range(frames):
+            lower = magnitudes[below, frame]
+            peaks[cell, frame] = lower + share * (magnitudes[below + 1, frame] - lower)
         reach = 0.03 * centre
-        for bin_ in range(int(centre - reach) + 1, min(int(centre + reach) + 1, len(by_bin))):
+        for bin_ in range(int(centre - reach) + 1, min(int(centre + reach) + 1, bins)):
             weight = np.float32(1 - ((bin_ - centre) / reach) ** 2)
-            for frame in range(len(magnitudes)):
-                peaks[cell, frame] = max(peaks[cell, frame], weight * by_bin[bin_, frame])
-    return np.ascontiguousarray(peaks.T)
+            for frame in range(frames):
+                peaks[cell, frame] = max(peaks[cell, frame], weight * magnitudes[bin_, frame])
+    return peaks
 
 
 @kernel
-def _means(magnitudes: Floats, starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> Floats:
-    means = np.empty((len(magnitudes), len(starts)), np.float32)
-    totals = np.zeros(magnitudes.shape[1] + 1)
-    for frame in range(len(magnitudes)):
-        total = 0.0
-        for bin_ in range(magnitudes.shape[1]):
-            total += magnitudes[frame, bin_]
-            totals[bin_ + 1] = total
-        for cell in range(len(starts)):
-            means[frame, cell] = (totals[ends[cell]] - totals[starts[cell]]) / (ends[cell] - starts[cell])
+def _means(magnitudes: Floats, starts: NDArray[np.int64], ends: NDArray[np.int64], floor: Floats) -> Floats:
+    """A window slides up the bins: neither `starts` nor `ends` ever falls."""
+    means = np.empty((len(starts), len(floor)), np.float32)
+    totals = np.zeros(len(floor))
+    start = end = 0
+    for cell in range(len(starts)):
+        for bin_ in range(end, ends[cell]):
+            totals += magnitudes[bin_]
+        for bin_ in range(start, starts[cell]):
+            totals -= magnitudes[bin_]
+        start, end = starts[cell], ends[cell]
+        for frame in range(len(floor)):
+            means[cell, frame] = totals[frame] / (end - start) + floor[frame]
     return means
 
 
 @kernel
-def _gathered(rows: Floats, columns: NDArray[np.uint32]) -> Floats:
-    gathered = np.empty((len(rows), len(columns)), np.float32)
-    for row in range(len(rows)):
-        for index in range(len(columns)):
-            gathered[row, index] = rows[row, columns[index]]
+def _wavering(magnitudes: Floats) -> Floats:
+    """What is there neither `_WAVER_FRAMES` earlier nor later."""
+    bins, frames = magnitudes.shape
+    wavering = np.empty_like(magnitudes)
+    padded = np.zeros(frames + 2 * _WAVER_FRAMES, np.float32)
+    for bin_ in range(bins):
+        for frame in range(frames):
+            padded[frame + _WAVER_FRAMES] = magnitudes[bin_, frame]
+        for frame in range(frames):
+            steady = max(padded[frame], padded[frame + 2 * _WAVER_FRAMES])
+            wavering[bin_, frame] = max(magnitudes[bin_, frame] - steady, np.float32(0))
+    return wavering
+
+
+@kernel
+def _gathered(maps: Floats, cells: NDArray[np.uint32]) -> Floats:
+    """`maps[cells].T`, by way of one frame's column, which fits in the nearest cache."""
+    gathered = np.empty((maps.shape[1], len(cells)), np.float32)
+    column = np.empty(len(maps), np.float32)
+    for frame in range(maps.shape[1]):
+        for cell in range(len(maps)):
+            column[cell] = maps[cell, frame]
+        for index in range(len(cells)):
+            gathered[frame, index] = column[cells[index]]
     return gathered

@@ -24,6 +24,7 @@ _CHUNK_FRAMES = 768
 def session(network: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It keeps a plan for each length of input, and every track ends in another.
     return onnxruntime.InferenceSession(network.read_bytes(), options, providers=["CPUExecutionProvider"])
 
 

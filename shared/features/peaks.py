@@ -35,10 +35,10 @@ class PeakExtractor:
 
     def __init__(self) -> None:
         self._framer = Framer(_WINDOW_SAMPLES)
-        self._window = hann(_WINDOW_SAMPLES)
+        self._window = hann(_WINDOW_SAMPLES) * _WINDOW_SAMPLES
         self._frames_seen = 0
         self._last_spectrum = np.zeros((1, _BINS + _SURROUNDING_BINS), np.float32)
-        self._past = np.zeros(_BINS, np.float32)
+        self._past = np.zeros((1, _BINS), np.float32)
         self._last_contrasts = np.full((2, _BINS), np.inf, np.float32)
         self._rivals = np.zeros((_RIVAL_FRAMES - 1, MOST_PER_FRAME + 1), np.float32)
 
@@ -52,18 +52,20 @@ class PeakExtractor:
 
     def _contrasts(self, frames: Floats) -> Floats:
         """(frames, bins) of contrast: 1 in silence, about 4 in noise."""
-        spectra = np.abs(np.fft.rfft(frames * self._window)[:, : _BINS + _SURROUNDING_BINS])
+        # With the default norm, numpy transforms in double precision, three times as slowly.
+        spectra = np.abs(np.fft.rfft(frames * self._window, norm="forward")[:, : _BINS + _SURROUNDING_BINS])
         spectra = np.concatenate([self._last_spectrum, spectra])
         self._last_spectrum = spectra[-1:]
         levels = spectra[1:] + spectra[:-1]
         surroundings = _surroundings(levels)
         levels = levels[:, :_BINS]
 
-        pasts = np.empty_like(levels)
-        for level, past in zip(levels, pasts, strict=True):
-            self._frames_seen += 1
-            past[:] = self._past
-            self._past += (level - past) / min(self._frames_seen, _MEMORY_FRAMES)
+        shares = 1 / np.minimum(self._frames_seen + np.arange(1, len(levels) + 1), _MEMORY_FRAMES, dtype=np.float32)
+        self._frames_seen += len(levels)
+        pasts = np.concatenate([self._past, levels * shares[:, None]])
+        for earlier, later, kept in zip(pasts, pasts[1:], 1 - shares, strict=False):
+            later += kept * earlier
+        pasts, self._past = pasts[:-1], pasts[-1:]
 
         now = 1 + levels / surroundings
         return np.asarray(now * now * now / (1 + pasts / surroundings), np.float32)
@@ -79,7 +81,7 @@ class PeakExtractor:
         summits = np.where(centres == around, centres, 0)
         # The frames before the stream are infinite, so that its start is no onset.
         summits[: max(0, len(summits) + 2 - self._frames_seen)] = 0
-        rows, columns = np.nonzero(summits > self._thresholds(summits)[:, None])
+        rows, columns = np.divmod(np.flatnonzero(summits > self._thresholds(summits)[:, None]), summits.shape[1])
 
         below, top, above = (band[rows + 1, columns + side] for side in range(3))
         lean = (above - below) / (2 * top - below - above + 1e-6)  # A parabola's vertex, in half bins.
