@@ -1,7 +1,9 @@
 """`humdinger index`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -10,6 +12,7 @@ from rich.console import Console
 
 from humdinger.server.library.indexer import Indexer
 from humdinger.server.library.listing import Listing
+from humdinger.server.library.pool import Pool
 from humdinger.server.library.store import Store
 from humdinger.shared.errors import LibraryError
 from humdinger.shared.options import with_settings
@@ -22,11 +25,14 @@ _FAILURES_SHOWN = 10
 @click.command()
 @click.argument("folders", metavar="FOLDER...", nargs=-1)
 @click.option("--forget", is_flag=True, help="Take these folders out of the library instead.")
+@click.option("--cluster", metavar="ADDRESS", help="Analyse on the Dask cluster with this scheduler.")
 @with_settings("exclude")
-def index(settings: Settings, forget: bool) -> None:
+def index(settings: Settings, forget: bool, cluster: str | None) -> None:
     """Index music folders and exit. Only new and changed files are read."""
     if not settings.folders:
         raise click.UsageError("Name the folder that holds your music.")
+    if cluster == "":
+        raise click.UsageError("--cluster needs the scheduler's address, such as tcp://HOST:8786.")
     log_to_stderr(quiet=True)
     store = Store(settings.data)
     if forget:
@@ -35,8 +41,9 @@ def index(settings: Settings, forget: bool) -> None:
                 raise LibraryError(f"{path_text(folder)} is not in the library; `humdinger status` lists the folders.")
             click.echo(f"Forgot {printable(path_text(folder))}.")
         return
-    store.check(thoroughly=True)
-    listing = index_with_progress(store, settings.folders, settings.exclude, remember=True)
+    with _connected(cluster) as pool:
+        store.check(thoroughly=True)
+        listing = index_with_progress(store, settings.folders, settings.exclude, remember=True, cluster=pool)
     for state in listing.folders:
         if state.tracks_offline == state.tracks:
             raise LibraryError(
@@ -51,9 +58,11 @@ def index(settings: Settings, forget: bool) -> None:
     click.echo(", ".join(parts) + ".")
 
 
-def index_with_progress(store: Store, folders: Sequence[Path], exclude: Sequence[str], remember: bool) -> Listing:
+def index_with_progress(
+    store: Store, folders: Sequence[Path], exclude: Sequence[str], remember: bool, cluster: Pool | None = None
+) -> Listing:
     """Bring the folders up to date under a progress bar. A folder that gives no tracks is an error."""
-    indexer = Indexer(store, exclude)
+    indexer = Indexer(store, exclude, cluster=cluster)
     failed_before = set(Listing(store.catalogue, folders).failures)
     jobs = indexer.survey(folders, remember)
     _require_each(folders, {path_text(folder) for folder in store.catalogue.folders(folders).values()})
@@ -89,6 +98,19 @@ def log_to_stderr(quiet: bool) -> None:
     logging.getLogger("humdinger").setLevel(logging.WARNING if quiet else logging.INFO)
     logging.getLogger("uvicorn").setLevel(logging.ERROR)  # It warns of every stray connection.
     logging.getLogger("zeroconf").setLevel(logging.ERROR)  # And this one of every address that has gone.
+
+
+@contextmanager
+def _connected(address: str | None) -> Iterator[Pool | None]:
+    if address is None:
+        yield None
+        return
+    if not find_spec("distributed"):
+        raise LibraryError('--cluster needs the cluster extra; in Humdinger\'s folder, run: pip install ".[cluster]"')
+    from humdinger.server.library.cluster import Cluster
+
+    with closing(Cluster(address)) as cluster:
+        yield cluster
 
 
 def _require_each(folders: Sequence[Path], with_music: set[str]) -> None:

@@ -13,14 +13,16 @@ from filelock import Timeout
 
 from humdinger.server.library.analysis import Analysis, searches_for
 from humdinger.server.library.catalogue import Reading
+from humdinger.server.library.pool import LocalPool, Pool
 from humdinger.server.library.reading import Job, read
 from humdinger.server.library.scan import Scan
 from humdinger.server.library.store import Store
 from humdinger.server.library.worker import Worker
 from humdinger.server.searches import SEARCHES
-from humdinger.server.threads import CORES
 
 _COMMIT_EVERY_S = 0.5
+_MOST_UNCOMMITTED = 512  # Files begun and not yet stored. It bounds the memory when a cluster outruns the commits.
+_READERS_PER_WORKER = 2  # So that a job waits for each worker, also while the catalogue is busy.
 
 _Outcome = tuple[Job, Reading, Sequence[Analysis]]
 
@@ -48,8 +50,15 @@ class Progress:
 
 
 class Indexer:
-    def __init__(self, store: Store, exclude: Sequence[str] = (), stop: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        exclude: Sequence[str] = (),
+        stop: threading.Event | None = None,
+        cluster: Pool | None = None,
+    ) -> None:
         self._store = store
+        self._cluster = cluster
         self._exclude = exclude
         self._stop = stop or threading.Event()
 
@@ -64,7 +73,7 @@ class Indexer:
         return self._due(jobs)
 
     def run(self, jobs: Sequence[Job], report: Callable[[Progress], None] = lambda _: None) -> None:
-        """Read the files on all cores, committing and reporting twice a second."""
+        """Read the files on all cores or the cluster, committing and reporting twice a second."""
         progress = Progress(len(jobs), sum(job.found.size for job in jobs))
 
         def done(some: Sequence[Job]) -> None:
@@ -114,31 +123,45 @@ class Indexer:
         """What has been read in each half second, until all is or `stop` is set."""
         waiting = iter(jobs)
         finished: queue.SimpleQueue[_Outcome | Exception] = queue.SimpleQueue()
+        room = threading.Semaphore(_MOST_UNCOMMITTED)
+        over = threading.Event()
+        local_pool = LocalPool(Worker)
+        pool = self._cluster or local_pool
 
-        def work(worker: Worker) -> None:
+        def keep_reading() -> None:
             try:
-                for job in waiting:
-                    finished.put((job, *read(job, worker, self._store.catalogue)))
+                while room.acquire() and not over.is_set() and (job := next(waiting, None)):
+                    finished.put((job, *read(job, pool, local_pool, self._store.catalogue)))
             except Exception as error:
                 finished.put(error)
 
-        workers = [Worker() for _ in range(min(CORES, len(jobs)))]
-        for worker in workers:
-            threading.Thread(target=work, args=[worker], daemon=True).start()
+        left, readers = len(jobs), 0
         try:
-            left = len(jobs)
             while left and not self._stop.is_set():
-                batch: list[_Outcome] = []
-                deadline_s = time.monotonic() + _COMMIT_EVERY_S
-                with suppress(queue.Empty):
-                    while len(batch) < left:
-                        if isinstance(
-                            outcome := finished.get(timeout=max(0, deadline_s - time.monotonic())), Exception
-                        ):
-                            raise outcome
-                        batch.append(outcome)
+                # A cluster may grow.
+                for _ in range(readers, min(_READERS_PER_WORKER * pool.width(), _MOST_UNCOMMITTED, left)):
+                    threading.Thread(target=keep_reading, daemon=True).start()
+                    readers += 1
+                batch, error = _collect(finished, left)
                 left -= len(batch)
                 yield batch
+                if error:
+                    raise error
+                if batch:
+                    room.release(len(batch))
         finally:
-            for worker in workers:
-                worker.close()
+            over.set()
+            room.release(_MOST_UNCOMMITTED)
+            local_pool.close()
+
+
+def _collect(finished: queue.SimpleQueue[_Outcome | Exception], most: int) -> tuple[list[_Outcome], Exception | None]:
+    """What comes in the next half second, up to the first error."""
+    batch: list[_Outcome] = []
+    deadline_s = time.monotonic() + _COMMIT_EVERY_S
+    with suppress(queue.Empty):
+        while len(batch) < most:
+            if isinstance(outcome := finished.get(timeout=max(0, deadline_s - time.monotonic())), Exception):
+                return batch, outcome
+            batch.append(outcome)
+    return batch, None

@@ -1,25 +1,40 @@
-"""A low-priority process that reads files, so that one which crashes or hangs a decoder costs only itself."""
+"""A low-priority process that reads files, so that one which crashes or hangs a decoder costs only itself.
+
+It is not made with `multiprocessing`, which allows no children to a daemon such as a Dask worker.
+"""
 
 import ctypes
 import faulthandler
-import multiprocessing
 import os
+import pickle
+import queue
 import signal
+import subprocess
 import sys
 import threading
 import traceback
 from collections.abc import Callable
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
-from typing import Any, Protocol, TypeVar, cast
+from contextlib import suppress
+from typing import IO, Any, Protocol, TypeVar, cast
 
 from humdinger.shared.errors import LibraryError, UnreadableFileError
 
 STALL_S = 120.0
 """A job that shows no progress for this long has hung. The first one also compiles kernels."""
+IDLE_S = 60.0
+"""A process that gets no job for this long ends."""
 
 _NICENESS = 15
 _WINDOWS_IDLE_PRIORITY = 0x40
+_ENVIRONMENT = {
+    # There is one worker a core already.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    # Or glibc gives each chunk's arrays back to the system, and faulting them in again takes a tenth of the time.
+    "MALLOC_MMAP_THRESHOLD_": str(30 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(100 << 20),
+}
+_PIPE_BROKE = (EOFError, OSError, pickle.UnpicklingError)
 
 _Result = TypeVar("_Result")
 
@@ -34,28 +49,29 @@ class WorkerClosedError(Exception):
 
 
 class Worker:
-    """Runs jobs one at a time. The process starts with the first job, and again after it has died."""
+    """Runs jobs one at a time. The process starts with the first job, and again after it has ended."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._process: BaseProcess | None = None
+        self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
 
     def run(self, job: Callable[..., _Result], *arguments: Any) -> _Result:
         """Call `job(*arguments, heartbeat)`, which is given a `Heartbeat`.
 
-        Whatever goes wrong in it is an `UnreadableFileError`.
+        Whatever goes wrong in it is an `UnreadableFileError`, unless it raises a `LibraryError`.
         """
-        if not any(self._hand_over(job, arguments) for _ in range(2)):  # The process may have been killed while idle.
+        order = pickle.dumps((job, arguments))
+        if not any(self._hand_over(order) for _ in range(2)):  # The process may have ended while idle.
             raise LibraryError("An indexing process cannot start; check the free memory, or install Humdinger again.")
         try:
-            outcome = self._pipe.recv()
-        except (EOFError, OSError):
+            outcome = pickle.load(self._answers)
+        except _PIPE_BROKE:
             self._end()
             outcome = UnreadableFileError("crashes or hangs the decoder; replace the file")
         if self._closed:
             raise WorkerClosedError
-        if isinstance(outcome, UnreadableFileError):
+        if isinstance(outcome, UnreadableFileError | LibraryError):
             raise outcome
         return cast(_Result, outcome)
 
@@ -64,13 +80,13 @@ class Worker:
         self._closed = True
         self._end()
 
-    def _hand_over(self, *order: Any) -> bool:
+    def _hand_over(self, order: bytes) -> bool:
         """Whether the process has taken the job. Until it has, its death is no fault of the file's."""
-        self._start()
         try:
-            self._pipe.send(order)
-            return bool(self._pipe.recv())
-        except (EOFError, OSError):
+            self._start()
+            _send(order, self._orders)
+            return bool(pickle.load(self._answers))
+        except _PIPE_BROKE:
             self._end()
             return False
 
@@ -79,62 +95,76 @@ class Worker:
             if self._closed:
                 raise WorkerClosedError
             if not self._process:
-                context = multiprocessing.get_context("spawn")
-                self._pipe, its_end = context.Pipe()
-                with its_end:
-                    process = context.Process(target=_work, args=(its_end, STALL_S), daemon=True)
-                    process.start()
-                self._process = process
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.work({STALL_S}, {IDLE_S})"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                )
+                self._orders = cast(IO[bytes], self._process.stdin)
+                self._answers = cast(IO[bytes], self._process.stdout)
 
     def _end(self) -> None:
         with self._lock:
             if self._process:
                 self._process.kill()
-                self._process.join(1)  # One that waits for a dead share cannot even be killed.
+                with suppress(subprocess.TimeoutExpired):  # One that waits for a dead share cannot even be killed.
+                    self._process.wait(1)
                 self._process = None
 
 
-def _work(pipe: Connection, stall_s: float) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def work(stall_s: float, idle_s: float) -> None:
+    """The process's side: orders come on standard input, and answers leave on standard output."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _yield_to_others()
-    nowhere = os.open(os.devnull, os.O_WRONLY)
+    orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[orders], daemon=True).start()
+    answers, nowhere = os.fdopen(os.dup(1), "wb"), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)  # What a library prints must not pass for an answer.
 
     def heartbeat(extra_s: float = 0.0) -> None:
         # This watchdog needs no interpreter, so it fires even while C code is stuck.
         faulthandler.dump_traceback_later(stall_s + extra_s, exit=True, file=nowhere)
 
-    try:
+    with suppress(queue.Empty, BrokenPipeError):
         while True:
-            job, arguments = pipe.recv()
-            pipe.send(True)
+            job, arguments = pickle.loads(orders.get(timeout=idle_s))
+            _send(True, answers)
             heartbeat()
             outcome = _outcome(job, *arguments, heartbeat)
             faulthandler.cancel_dump_traceback_later()
-            pipe.send(outcome)
-    except (EOFError, ConnectionError):  # The parent has gone.
-        return
+            _send(outcome, answers)
+    os._exit(0)
+
+
+def _send(message: Any, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _listen(orders: queue.SimpleQueue[bytes]) -> None:
+    """Pass the orders on, and end with the parent, even in the middle of a job."""
+    with suppress(*_PIPE_BROKE), os.fdopen(os.dup(0), "rb") as pipe:
+        while True:
+            orders.put(pickle.load(pipe))
+    os._exit(0)
 
 
 def _outcome(job: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return job(*arguments)
-    except UnreadableFileError as error:
+    except (UnreadableFileError, LibraryError) as error:
         return error
     except Exception as error:  # No one file may stop the rest, whatever it does to a library.
-        cause = traceback.format_exception_only(error)[-1].strip()[:200]
-        return UnreadableFileError(f"could not be analysed ({cause}); replace the file")
+        return UnreadableFileError(f"could not be analysed ({cause_of(error)}); replace the file")
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
+def cause_of(error: BaseException) -> str:
+    """An unforeseen error, short enough for a message of one line."""
+    return " ".join(traceback.format_exception_only(error)[0].split())[:200]
 
 
 def _yield_to_others() -> None:
-    # There is one worker a core already. numpy loads with the first job, and reads these then.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
     if sys.platform == "win32":
         ctypes.windll.kernel32.SetPriorityClass(ctypes.c_void_p(-1), _WINDOWS_IDLE_PRIORITY)  # -1 is this process.
     else:

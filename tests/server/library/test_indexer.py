@@ -206,6 +206,25 @@ def test_two_indexers_of_one_folder_do_the_work_once(library):
     assert [told[-1].files_done for told in reports] == [4, 4]
 
 
+def test_reading_waits_for_slow_commits(library, monkeypatch):
+    monkeypatch.setattr(indexer, "_MOST_UNCOMMITTED", 3)
+    monkeypatch.setattr(indexer, "_COMMIT_EVERY_S", 0.01)
+    for number in range(20):
+        (library.music / f"{number}.mp3").touch()
+    begun, ahead = [], []
+    monkeypatch.setattr(indexer, "read", lambda job, *_: begun.append(job) or (catalogue.Reading(job.file_id, ""), ()))
+    commit, committed = library.store.commit, []
+
+    def slow_commit(readings, analyses):
+        ahead.append(len(begun) - len(committed))
+        committed.extend(readings)
+        commit(readings, analyses)
+
+    monkeypatch.setattr(library.store, "commit", slow_commit)
+    library.index()
+    assert len(committed) == 20 and max(ahead) <= 3
+
+
 def test_the_time_left_is_by_size_and_leaves_out_starting_up(monkeypatch):
     progress, job = Progress(files=10, size=1000), reading.Job(1, Path(), "a.mp3", Found(100, 0, "", (), ""))
     times_left_s = []

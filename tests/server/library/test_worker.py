@@ -6,11 +6,14 @@ import threading
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 
 from humdinger.server.library import worker
+from humdinger.server.library.pool import LocalPool
 from humdinger.server.library.worker import Worker, WorkerClosedError
 from humdinger.shared.errors import LibraryError, UnreadableFileError
+from tests.product import wait_for
 
 
 def crash(_):
@@ -51,7 +54,20 @@ def test_a_process_that_cannot_start_blames_no_file():
 
 
 def test_closing_cuts_a_job_short_without_blaming_its_file():
-    process = Worker()
-    threading.Timer(0.1, process.close).start()
+    pool = LocalPool(Worker)
+    threading.Timer(0.1, pool.close).start()
     with pytest.raises(WorkerClosedError):
-        process.run(plod, 1000)
+        pool.run([], plod, 1000)
+
+
+def chatter(_):
+    print("Not an answer.", flush=True)
+    return os.getpid()
+
+
+def test_an_idle_process_ends_and_the_next_job_starts_another(monkeypatch):
+    monkeypatch.setattr(worker, "IDLE_S", 0.2)
+    with closing(Worker()) as process:
+        first = psutil.Process(process.run(chatter))
+        wait_for(lambda: first.status() == psutil.STATUS_ZOMBIE, "the process to end")
+        assert process.run(chatter) != first.pid
