@@ -130,7 +130,7 @@ class _Call:
 
 
 def _first_cause(error: BaseException) -> BaseException:
-    return _first_cause(error.__cause__) if error.__cause__ else error
+    return _first_cause(error.__cause__) if error.__cause__ and str(error.__cause__) else error
 
 
 def _silence_dask() -> None:

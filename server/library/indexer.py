@@ -22,6 +22,7 @@ from humdinger.server.searches import SEARCHES
 
 _COMMIT_EVERY_S = 0.5
 _MOST_UNCOMMITTED = 512  # Files begun and not yet stored. It bounds the memory when a cluster outruns the commits.
+_LAST_FILES = 32
 _READERS_PER_WORKER = 2  # So that a job waits for each worker, also while the catalogue is busy.
 
 _Outcome = tuple[Job, Reading, Sequence[Analysis]]
@@ -121,7 +122,8 @@ class Indexer:
 
     def _read_all(self, jobs: Sequence[Job]) -> Generator[list[_Outcome]]:
         """What has been read in each half second, until all is or `stop` is set."""
-        waiting = iter(jobs)
+        # The last files go largest first, so that the workers end together.
+        waiting = iter([*jobs[:-_LAST_FILES], *sorted(jobs[-_LAST_FILES:], key=lambda job: -job.found.size)])
         finished: queue.SimpleQueue[_Outcome | Exception] = queue.SimpleQueue()
         room = threading.Semaphore(_MOST_UNCOMMITTED)
         over = threading.Event()

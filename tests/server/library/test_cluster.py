@@ -198,7 +198,7 @@ def test_no_cluster_is_one_line(library, tmp_path, monkeypatch):
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.1s"}):
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
-        assert f"Cannot reach a Dask scheduler at {address} (ConnectionRefused" in index(address)
+        assert f"Cannot reach a Dask scheduler at {address} (" in index(address)
         assert "certificates" in index(f"tls://{address}")
         monkeypatch.setattr(command, "find_spec", lambda _: None)
         assert 'pip install ".[cluster]"' in index(address)
