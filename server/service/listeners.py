@@ -128,6 +128,9 @@ def _tls_context(keeper: Keeper) -> ssl.SSLContext:
 
 def _loaded(certificate: Path, key: Path | None = None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    # Session tickets come after the handshake, and OpenSSL cannot read them in one thread while another writes, as
+    # the threads of an agent's websocket do. Its request would now and then be lost.
+    context.num_tickets = 0
     try:
         context.load_cert_chain(certificate, key, password="")  # Or OpenSSL would prompt for one.
     except OSError as error:
