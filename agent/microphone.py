@@ -1,5 +1,6 @@
 """Capturing from a microphone. This loads before numpy does, so that no sound is lost to imports."""
 
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -35,6 +36,11 @@ class Block:
     data: bytes
     channels: int
     rate_hz: float
+
+
+def block_samples(rate_hz: float) -> int:
+    """Rounded up: a block that falls short of a frame's end leaves that frame to wait for the next."""
+    return math.ceil(round(BLOCK_S * rate_hz, 3))
 
 
 def list_devices() -> list[Device]:
@@ -75,7 +81,7 @@ def capturing(choice: int | str | None, deliver: Callable[[Block], None]) -> Ite
     try:
         stream = portaudio.RawInputStream(
             samplerate=device.rate_hz,
-            blocksize=round(BLOCK_S * device.rate_hz),
+            blocksize=block_samples(device.rate_hz),
             device=device.number,
             channels=channels,
             dtype="float32",
