@@ -20,6 +20,7 @@ _CONNECT_S = 4.0
 _PING_S = 4.0  # A server that stops answering is noticed within twice this.
 _REPLY_S = 180.0  # Long enough for a slow NAS to compile its kernels, the first time it starts.
 _LARGEST_REPLY_BYTES = 32 * 2**20
+_UNREAD_BYTES = 32 * 1024  # Behind much more, a ping would wait so long that a busy server passed for a lost one.
 
 _Reply = TypeVar("_Reply")
 
@@ -49,6 +50,8 @@ class Connection:
     def __init__(self, address: Address) -> None:
         self.address = address
         self.is_private = False
+        self._token = ""
+        self._unread_bytes = 0
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE  # The certificate is pinned instead.
@@ -77,16 +80,31 @@ class Connection:
     def greet(self, token: str) -> Welcome:
         welcome = self.ask(Hello(protocol.VERSION, token), Welcome)
         protocol.check_version(server=welcome.protocol)
+        self._token = token
         return welcome
+
+    def another(self) -> "Connection":
+        """A further connection to the same server, greeted as this one was."""
+        other = Connection(self.address)
+        if other.fingerprint != self.fingerprint:
+            other.close()
+            raise self._lost()
+        other.greet(self._token)
+        return other
 
     def ask(self, request: FromClient, expected: type[_Reply]) -> _Reply:
         self.send(request)
         return self.receive(expected)
 
     def send(self, message: FromClient) -> None:
+        """It waits for a server that has fallen behind."""
         try:
             with self._still_there():
-                self._socket.send(protocol.encode(message))
+                if self._unread_bytes > _UNREAD_BYTES:
+                    self._socket.ping(ack_on_close=True).wait(_REPLY_S)
+                    self._unread_bytes = 0
+                self._socket.send(data := protocol.encode(message))
+                self._unread_bytes += len(data)
         except ServerError:
             while True:  # If the server said why it hung up, that is the error to raise.
                 self.receive(object, 0)
@@ -112,7 +130,10 @@ class Connection:
         except (OSError, WebSocketException) as error:
             if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == CloseCode.MESSAGE_TOO_BIG:
                 raise ProtocolError(f"A message may hold {protocol.MAX_MESSAGE_BYTES} bytes; send less.") from error
-            raise ServerError(f"Lost the server at {self.address}; check that it still runs, and try again.") from error
+            raise self._lost() from error
+
+    def _lost(self) -> ServerError:
+        return ServerError(f"Lost the server at {self.address}; check that it still runs, and try again.")
 
 
 def _tcp(address: Address) -> socket.socket:

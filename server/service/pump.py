@@ -21,6 +21,7 @@ MESSAGES_PER_S = 1000
 
 _TICK_S = 1.0
 _JOBS_PER_CLIENT = 2
+_ROUND_S = 30.0  # Of sound. A long file is taken in pieces, so that the inbox keeps moving.
 # When the inbox is full the socket is not read, which holds the sender back, and its pings too. So it holds minutes
 # of features, for the time that a slow machine takes to compile its kernels.
 _INBOX_BYTES = 2**20
@@ -102,7 +103,7 @@ async def _converse(
         messages: list[FromClient] = []
         taken, breach = 0, None
         try:
-            while taken < len(frames) and (not messages or isinstance(messages[-1], Features)):
+            while taken < len(frames) and _has_room(messages):
                 messages += decode(frames[taken])
                 taken += 1
         except ProtocolError as error:
@@ -126,6 +127,13 @@ async def _converse(
                 await (socket.send_text(reply) if isinstance(reply, str) else socket.send_bytes(reply))
     async with asyncio.timeout(GREETING_S):
         await socket.close(1008)
+
+
+def _has_room(messages: list[FromClient]) -> bool:
+    if not messages:
+        return True
+    first, last = messages[0], messages[-1]
+    return isinstance(first, Features) and isinstance(last, Features) and last.heard_s - first.heard_s < _ROUND_S
 
 
 def _overdue(conversation: Conversation, open_s: float, idle_s: float) -> ProtocolError | None:

@@ -1,6 +1,7 @@
 import socket
 import ssl
 import threading
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -56,6 +57,26 @@ def test_a_flood_is_held_back_and_still_answered(nas, monkeypatch):
     assert nas.http("GET", "/health")[0] == 200 and delays_s[-2:] == [0.5, 1]
 
 
+def test_a_long_file_stays_just_ahead_of_the_server_so_that_pings_get_through(nas, monkeypatch):
+    sent, leads, rounds_s = [], [], []
+
+    def handle(talk, messages, breach, handle=conversation.Conversation.handle):
+        if heard_s := [message.heard_s for message in messages if isinstance(message, m.Features)]:
+            time.sleep(0.02)
+            leads.append(len(sent) - sent.index(heard_s[0]))
+            rounds_s.append(heard_s[-1] - heard_s[0])
+        return handle(talk, [message for message in messages if not isinstance(message, m.Features)], breach)
+
+    monkeypatch.setattr(conversation.Conversation, "handle", handle)
+    monkeypatch.setattr(pump, "_INBOX_BYTES", 100_000)
+    with nas.greeted() as connection:
+        for heard_s in range(0, 1000, 10):
+            sent.append(heard_s)
+            connection.send(m.Features(heard_s, bytes(10_000)))
+        connection.ask(m.GetStatus(), m.Status)
+    assert max(leads) <= 25 and max(rounds_s) <= 30
+
+
 def test_connections_are_limited_even_before_their_handshake(nas, monkeypatch):
     monkeypatch.setattr(door, "CONNECTIONS", door.CONNECTIONS_PER_ADDRESS + 2)
     with ExitStack() as stack:
@@ -76,8 +97,11 @@ def test_connections_are_limited_even_before_their_handshake(nas, monkeypatch):
 
 
 def test_those_who_say_nothing_are_sent_away(nas, monkeypatch):
+    opened, open_stream = [], conversation.open_stream
+    monkeypatch.setattr(conversation, "open_stream", lambda *start: opened.append(open_stream(*start)) or opened[0])
     with nas.greeted() as idle, nas.greeted() as monitor, nas.connect() as mute:
         monitor.send(m.StartMonitor("kitchen"))
+        wait_for(lambda: opened, "the monitor to be known as one")
         with tcp(nas.listeners.local_port) as dawdling:
             dawdling.sendall(b"GET /health HT")
             for module, name in ((door, "GREETING_S"), (pump, "GREETING_S"), (pump, "IDLE_S")):
@@ -129,6 +153,11 @@ def test_no_client_holds_up_a_stop(nas):
         closing_one.close()
         nas.keeper.stop.set()
         assert uploading.recv(1) == b""
+
+
+def test_the_handshake_ends_with_no_ticket_for_an_agents_threads_to_trip_over(nas):
+    with nas.greeted() as connection:
+        assert not connection._socket.socket.session.has_ticket
 
 
 def test_browsers_may_get_another_certificate_than_agents(tmp_path):
