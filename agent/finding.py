@@ -10,8 +10,9 @@ import msgspec
 
 from humdinger.agent.client import Address, Connection
 from humdinger.agent.private import private_server
-from humdinger.shared.credentials import Credential, PrivateServer, load_credentials, save_credential
+from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer, load_credentials, save_credential
 from humdinger.shared.errors import ServerError, SettingsError, UnpairedError
+from humdinger.shared.messages import Mode
 from humdinger.shared.settings import Settings
 
 SEARCH_S = 3.0
@@ -21,10 +22,11 @@ _HEAD_START_S = 0.1  # A server is mostly where it last was, and then discovery 
 
 
 @contextmanager
-def connected(settings: Settings, or_stored: bool = False) -> Iterator[Connection]:
+def connected(settings: Settings, mode: Mode | None = None, or_stored: bool = False) -> Iterator[Connection]:
     """A greeted connection to the server that the settings lead to.
 
-    With `or_stored`, this machine's own data folder answers when no server does.
+    A private server gets ready for queries in `mode`. With `or_stored`, this machine's own data folder answers when
+    no server does.
     """
     with ExitStack() as stack:
         found = None
@@ -35,7 +37,9 @@ def connected(settings: Settings, or_stored: bool = False) -> Iterator[Connectio
             elif load_credentials():  # Without a pairing, no server would answer.
                 with suppress(ServerError, UnpairedError):
                     found = _find_paired(settings)
-        connection, credential = found or connect_privately(stack.enter_context(private_server(settings)))
+        connection, credential = found or connect_privately(
+            stack.enter_context(private_server(PrivateOrder(settings, mode)))
+        )
         stack.callback(connection.close)
         connection.greet(credential.token)
         yield connection

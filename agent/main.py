@@ -1,5 +1,6 @@
 """The `humdinger` command. A subcommand's code is loaded only when it is called."""
 
+import gc
 import io
 import os
 import pkgutil
@@ -30,6 +31,7 @@ _SUMMARIES = {
     "status": "What is indexed, and what failed.",
 }
 _ON_THE_SERVER = ("serve", "index", "clients", "private-server")
+_COLLECT_EVERY_OBJECTS = 50_000  # At Python's own pace, collecting slows the imports and numba's compiler.
 
 
 class _Commands(click.Group):
@@ -51,6 +53,7 @@ class _Commands(click.Group):
             command = entry_points(group=_SERVER_COMMANDS)[cmd_name].load()
         elif cmd_name in _SUMMARIES:
             command = pkgutil.resolve_name(f"humdinger.agent.commands.{cmd_name}:{cmd_name}")
+        gc.freeze()  # What is loaded stays, so no collection need walk it: not amid a ranking, nor at exit.
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -76,6 +79,7 @@ def main() -> None:
     # The matrices here are small: BLAS threads would only spin, and take memory and time to start.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    gc.set_threshold(_COLLECT_EVERY_OBJECTS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)

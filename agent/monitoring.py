@@ -11,7 +11,8 @@ from humdinger.agent.inbox import Inbox
 from humdinger.agent.microphone import Block, capturing
 from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
 from humdinger.shared.features.activity import Activity
-from humdinger.shared.features.framing import Floats
+from humdinger.shared.features.framing import RATE_HZ, Floats
+from humdinger.shared.features.peaks import PeakExtractor
 from humdinger.shared.features.stream import FeatureWriter
 from humdinger.shared.messages import End, Features, Plays, StartMonitor
 from humdinger.shared.protocol import MAX_MONITOR_S
@@ -57,6 +58,15 @@ def audible(blocks: Iterable[Floats]) -> Iterator[Features | None]:
             yield None
 
 
+def _all_peaks(blocks: Iterable[Floats]) -> Iterator[Features]:
+    """Telling sound from silence would double the work on a file, and spare no server's night."""
+    extractor, samples = PeakExtractor(), 0
+    for block in blocks:
+        if (samples := samples + len(block)) > MAX_MONITOR_S * RATE_HZ:
+            return
+        yield Features(samples / RATE_HZ, peaks=extractor.push(block).tobytes())
+
+
 def follow(
     connection: Connection, start: StartMonitor, blocks: Iterable[Floats], report: Callable[[Plays], None]
 ) -> None:
@@ -64,7 +74,7 @@ def follow(
     connection.send(start)
     refused = False
     try:
-        for message in audible(blocks):
+        for message in audible(blocks) if start.live else _all_peaks(blocks):
             if message:
                 connection.send(message)
             while plays := connection.poll(Plays):

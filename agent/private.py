@@ -9,14 +9,13 @@ from contextlib import contextmanager
 import msgspec
 
 from humdinger.agent.extra import require_server_extra
-from humdinger.shared.credentials import PrivateServer
+from humdinger.shared.credentials import PrivateOrder, PrivateServer
 from humdinger.shared.errors import AlreadyExplainedError, ServerError
-from humdinger.shared.settings import Settings
 
 
 @contextmanager
-def private_server(settings: Settings) -> Iterator[PrivateServer]:
-    """Index `settings.library` and serve it. The child ends when its input closes, so also if we are killed."""
+def private_server(order: PrivateOrder) -> Iterator[PrivateServer]:
+    """Index the library and serve it. The child ends when its input closes, so also if we are killed."""
     require_server_extra()
     command = [sys.executable, "-P", "-m", "humdinger.agent", "private-server"]
     # In a group of its own, or the Ctrl-C that asks for the final ranking would stop the server too.
@@ -26,7 +25,7 @@ def private_server(settings: Settings) -> Iterator[PrivateServer]:
         command, stdin=pipe, stdout=pipe, stderr=sys.stderr, start_new_session=True, creationflags=own_group
     ) as child:
         assert child.stdin and child.stdout
-        pickle.dump(settings, child.stdin)
+        pickle.dump(order, child.stdin)
         child.stdin.flush()
         if not (line := child.stdout.readline()):
             if child.wait() > 0:

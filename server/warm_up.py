@@ -1,29 +1,48 @@
 """Loading the kernels, or compiling them the first time, before anybody waits for an answer."""
 
+from contextlib import closing, suppress
+from typing import Any
+
 import numpy as np
 
 from humdinger.server import melody, recording
 from humdinger.server.library.midi import NOTE
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.library.worker import Heartbeat, Worker
+from humdinger.server.search import Search, Shelf
+from humdinger.server.segment import Arrays, Segment
+from humdinger.shared.errors import HumdingerError
 from humdinger.shared.features.framing import RATE_HZ, midi_to_hz
 from humdinger.shared.features.stream import FeatureWriter
+from humdinger.shared.messages import Mode
 
 _NOTE_S = 0.25
 
 
-def warm_up() -> None:
-    """Search a library of one scale for that scale."""
+def warm_up(mode: Mode | None = "auto") -> None:
+    """Search a library of one scale for that scale, with each search that the mode needs."""
     notes = np.array([(step * _NOTE_S, (step + 1) * _NOTE_S, 60 + step) for step in range(10)], NOTE)
     hz = np.repeat(midi_to_hz(notes["midi"]), round(_NOTE_S * RATE_HZ))
     sound = (np.cumsum(hz / RATE_HZ) % 1 - 0.5).astype(np.float32)
     features = FeatureWriter().push(sound)
-    analyser = recording.SEARCH.analyser()
-    analyser.push(sound)
-    for search, track in (
-        (melody.SEARCH, melody.analyse_notes(notes)),
-        (recording.SEARCH, analyser.finish()),
-    ):
+
+    def find(search: Search[Any], track: Arrays) -> None:
         query = search.open_index([Shelf(Segment.pack([track], search.build_tables), ["scale"])]).query()
         query.push(features)
         query.rank(1)
+
+    if mode in ("auto", "hum"):
+        find(melody.SEARCH, melody.analyse_notes(notes))
+    if mode in ("auto", "room"):
+        analyser = recording.SEARCH.analyser()
+        analyser.push(sound)
+        find(recording.SEARCH, analyser.finish())
+
+
+def warm_up_elsewhere() -> None:
+    """Fill the kernels' cache from a low-priority process; compiling in this one would hold up its rankings."""
+    with closing(Worker()) as worker, suppress(HumdingerError):  # Then they are compiled when they are needed.
+        worker.run(_as_job)
+
+
+def _as_job(_: Heartbeat) -> None:
+    warm_up()

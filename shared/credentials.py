@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from humdinger.shared.errors import SettingsError
-from humdinger.shared.settings import config_folder
+from humdinger.shared.messages import Mode
+from humdinger.shared.settings import Settings, config_folder
 
 
 class Credential(msgspec.Struct, frozen=True):
@@ -18,6 +19,16 @@ class Credential(msgspec.Struct, frozen=True):
     host: str
     """Where the server last answered; only a hint, as the fingerprint says who it is."""
     port: int
+
+
+class PrivateOrder(msgspec.Struct, frozen=True):
+    """What a private server reads from its parent."""
+
+    settings: Settings
+    mode: Mode | None
+    """Of the queries to be ready for; None where only requests will come."""
+    with_page: bool = False
+    """Whether a browser may come later, and ask in any mode."""
 
 
 class PrivateServer(msgspec.Struct, frozen=True):

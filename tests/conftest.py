@@ -1,8 +1,10 @@
 """Fixtures for the whole suite. All its music and hums are synthesised."""
 
+import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from humdinger.agent.demo import synthesis
@@ -10,6 +12,20 @@ from tests.product import LIBRARY, TUNE, User, arrangement, save
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+_WORKER = os.environ.get("PYTEST_XDIST_WORKER")
+
+
+@pytest.fixture(scope="session", autouse=bool(_WORKER))
+def kernels(tmp_path_factory):
+    """Compiled before any test has a clock running. Two workers take a search each, and load the other's."""
+    from humdinger.server.warm_up import warm_up
+
+    shared = tmp_path_factory.getbasetemp().parent if _WORKER else tmp_path_factory.getbasetemp()
+    for mode in ("room", "hum") if _WORKER == "gw0" else ("hum", "room"):
+        with FileLock(shared / f"{mode}.lock"):
+            warm_up(mode)
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +48,7 @@ def hums(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def indexed_home(tmp_path_factory, music):
+def indexed_home(tmp_path_factory, music, kernels):
     user = User(tmp_path_factory.mktemp("indexed"))
     user.run("index", music)
     return user.home

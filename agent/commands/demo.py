@@ -18,10 +18,10 @@ from humdinger.agent.extra import require_server_extra
 from humdinger.agent.finding import connect_privately
 from humdinger.agent.inbox import Inbox
 from humdinger.agent.live import listen_live
-from humdinger.agent.microphone import BLOCK_S, Block, capturing
+from humdinger.agent.microphone import Block, block_samples, capturing
 from humdinger.agent.output import PlainReport, note
 from humdinger.agent.private import private_server
-from humdinger.shared.credentials import PrivateServer
+from humdinger.shared.credentials import PrivateOrder, PrivateServer
 from humdinger.shared.errors import LibraryError, MicrophoneError
 from humdinger.shared.messages import Invitation, Invite, StartQuery
 from humdinger.shared.options import with_settings
@@ -37,7 +37,8 @@ def demo(settings: Settings) -> None:
     require_server_extra()
     home = settings.data / "demo"
     _compose(home / "music")
-    with private_server(msgspec.structs.replace(settings, data=home, library=(home / "music",), exclude=())) as server:
+    its_own = msgspec.structs.replace(settings, data=home, library=(home / "music",), exclude=())
+    with private_server(PrivateOrder(its_own, "hum", with_page=True)) as server:
         click.echo("The demo library:\n" + "".join(f"  {tune.title}\n" for tune in TUNES))
         click.echo(f"While the demo runs, its web page is at {_page_link(server)}\n")
         inbox = Inbox()
@@ -58,7 +59,7 @@ def demo(settings: Settings) -> None:
 
 def _compose(folder: Path) -> None:
     if not folder.exists():
-        note("Making the demo library and compiling the search; only the first run takes this long.")
+        note("Making the demo library; only the first run takes this long.")
     try:
         folder.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
@@ -91,13 +92,13 @@ def _listen(server: PrivateServer, inbox: Inbox, source: str) -> None:
         connection.greet(credential.token)
         inbox.follow(connection)
         report = PlainReport(source, as_json=False, updates=not sys.stdout.isatty())
-        listen_live(connection, inbox, StartQuery("auto", _TOP), None, report.show, draw=True)
+        listen_live(connection, inbox, StartQuery("hum", _TOP), None, report.show, draw=True)
 
 
 @contextmanager
 def _humming(tune: Tune, deliver: Callable[[Block], None]) -> Iterator[None]:
     """Deliver a hum, and then silence, at the pace of a microphone."""
-    sound, size = synthesis.hum(tune, seed=1), round(BLOCK_S * synthesis.RATE_HZ)
+    sound, size = synthesis.hum(tune, seed=1), block_samples(synthesis.RATE_HZ)
     over = threading.Event()
 
     def play() -> None:

@@ -38,7 +38,7 @@ def evaluate(settings: Settings, file: Path, seconds: float | None, as_json: boo
         note(f"{len(absent)} right answers are not files, such as {absent[0]}; only ids and titles can match.")
     start = StartQuery(settings.mode, max(TOPS))
     with (
-        connected(settings) as connection,
+        connected(settings, settings.mode) as connection,
         click.progressbar(labels, label="Querying", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar,
     ):
         figures = summarise([_ask(connection, label, start, seconds) for label in bar])

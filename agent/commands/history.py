@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,7 +11,7 @@ import click
 from humdinger.agent.client import Connection
 from humdinger.agent.commands.flags import json_flag
 from humdinger.agent.finding import connected
-from humdinger.agent.output import note, print_json
+from humdinger.agent.output import note
 from humdinger.agent.plays import play_json, play_line
 from humdinger.shared.messages import ClearHistory, Done, GetHistory, Play, Plays
 from humdinger.shared.options import with_settings
@@ -60,8 +61,7 @@ def history(
     if as_csv:
         _write_csv(plays)
     elif as_json:
-        for play in plays:
-            print_json(play_json(play, live=True))
+        click.echo("".join(json.dumps(play_json(play, live=True)) + "\n" for play in plays), nl=False)
     elif plays:
         click.echo("\n".join(f"{play_line(play, live=True)}  [{printable(play.agent)}]" for play in plays))
     else:

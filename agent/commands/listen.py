@@ -25,7 +25,7 @@ def listen(settings: Settings, seconds: float | None, as_json: bool, updates: bo
         from humdinger.agent.finding import connected
         from humdinger.agent.live import listen_live
 
-        with connected(settings) as connection:
+        with connected(settings, settings.mode) as connection:
             if inbox.drop_if_stale():
                 note("Ready now; start your tune.")
             inbox.follow(connection)

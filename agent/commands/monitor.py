@@ -34,7 +34,7 @@ from humdinger.shared.text import label
 
 _RETRY_S = 2.0
 _SAME_TROUBLE_S = 60.0  # One that is back sooner is not told again.
-_FILE_BLOCK_S = 2.0
+_FILE_BLOCK_S = 8.0
 
 
 @click.command()
@@ -55,7 +55,7 @@ def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool
             if log.live:
                 _monitor_for_ever(settings, source, log)
             else:
-                with connected(settings) as connection:
+                with connected(settings, "room") as connection:
                     _monitor_once(connection, settings, source, log)
         except UnreadableFileError as error:
             raise UnreadableFileError(f"{source} {error}.") from error
@@ -131,7 +131,7 @@ def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> Non
             rescan_devices()
 
     while True:
-        with waiting_out(ServerError, RefusedError, UnpairedError), connected(settings) as connection:
+        with waiting_out(ServerError, RefusedError, UnpairedError), connected(settings, "room") as connection:
             while True:  # The connection, and with it a private server, outlasts the source.
                 with waiting_out(RefusedError, MicrophoneError, UnreadableFileError):
                     _monitor_once(connection, settings, url, log)

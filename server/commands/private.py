@@ -13,29 +13,40 @@ from humdinger.server.commands.index import index_with_progress, log_to_stderr
 from humdinger.server.keeper import Keeper
 from humdinger.server.library.store import Store
 from humdinger.server.service.listeners import LOOPBACK, Listeners
-from humdinger.server.warm_up import warm_up
-from humdinger.shared.credentials import Credential, PrivateServer
-from humdinger.shared.settings import Settings
+from humdinger.server.warm_up import warm_up, warm_up_elsewhere
+from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer
+
+_LOADING_S = 1.5  # Kernels that are compiled already load within this.
 
 
 @click.command(hidden=True)
 def private_server() -> None:
-    """Take settings from the parent, index their library, say how to connect, and serve until the parent goes."""
-    settings: Settings = pickle.load(sys.stdin.buffer)
+    """Take an order from the parent, index its library, say how to connect, and serve until the parent goes."""
+    order: PrivateOrder = pickle.load(sys.stdin.buffer)
+    settings = order.settings
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     log_to_stderr(quiet=True)
-    warming = threading.Thread(target=warm_up, daemon=True)
+    warming = threading.Thread(target=warm_up, args=[order.mode], daemon=True)
     warming.start()
     if settings.library:
         index_with_progress(Store(settings.data), settings.library, settings.exclude, remember=False)
     keeper = Keeper(settings, settings.library)
     listeners = Listeners(keeper, LOOPBACK, 0, 0)
-    warming.join()
+    _wait_for(warming)
+    if order.with_page:
+        threading.Thread(target=warm_up_elsewhere, daemon=True).start()
     credential = Credential(
         keeper.access.fingerprint, keeper.access.owner_token, settings.name, LOOPBACK, listeners.port
     )
     click.echo(msgspec.json.encode(PrivateServer(credential, f"http://{LOOPBACK}:{listeners.local_port}/")))
     listeners.run()
+
+
+def _wait_for(warming: threading.Thread) -> None:
+    warming.join(_LOADING_S)
+    if warming.is_alive():
+        with Console(stderr=True).status("Compiling the search; only the first run needs this."):
+            warming.join()
 
 
 def _exit_with_parent() -> None:
