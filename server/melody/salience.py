@@ -1,11 +1,12 @@
 """What the melody network sees: for each candidate pitch, the spectrum at its harmonics."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import rfft
 
 from humdinger.server.compiled import kernel
-from humdinger.shared.features.framing import RATE_HZ, Floats, Framer, hann, midi_to_hz
+from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, Floats, hann, midi_to_hz
 
 LOWEST_MIDI = 39
 PITCHES = 120
@@ -60,7 +61,8 @@ class _Resolution:
 
     def magnitudes(self, samples: Floats) -> Floats:
         """(bins, frames), with a frame centred on every hop that begins within `samples`."""
-        frames = Framer(len(self._window)).push(np.pad(samples, (0, len(self._window) // 2 - 1)))
+        half = len(self._window) // 2
+        frames = sliding_window_view(np.pad(np.asarray(samples, np.float32), (half, half - 1)), 2 * half)[::HOP_SAMPLES]
         magnitudes = np.empty((self._fft_samples // 2 + 1, len(frames)), np.float32)
         for start in range(0, len(frames), _FRAMES_AT_ONCE):
             some = slice(start, start + _FRAMES_AT_ONCE)
