@@ -17,24 +17,37 @@ settings.load_profile("seeded")
 _WORKER = os.environ.get("PYTEST_XDIST_WORKER")
 
 
-@pytest.fixture(scope="session", autouse=bool(_WORKER))
-def kernels(tmp_path_factory):
-    """Compiled before any test has a clock running. Two workers take a search each, and load the other's."""
-    from humdinger.server.warm_up import warm_up
-
-    shared = tmp_path_factory.getbasetemp().parent if _WORKER else tmp_path_factory.getbasetemp()
-    for mode in ("room", "hum") if _WORKER == "gw0" else ("hum", "room"):
-        with FileLock(shared / f"{mode}.lock"):
-            warm_up(mode)
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """Two for the whole suite, and none for a part of it."""
+    is_whole = config.args_source == pytest.Config.ArgsSource.TESTPATHS and not config.option.keyword
+    return 2 if is_whole else 0
 
 
 @pytest.fixture(scope="session")
-def music(tmp_path_factory):
-    """A folder of six tagged band arrangements. Leave it as it is."""
-    folder = tmp_path_factory.mktemp("music")
-    for title in LIBRARY:
-        save(folder / f"{title}.flac", arrangement(title), title=title, artist=TUNE[title].artist)
+def built_once(tmp_path_factory):
+    """A function that gives the named folder, which the first worker to ask has filled."""
+    shared = tmp_path_factory.getbasetemp().parent if _WORKER else tmp_path_factory.getbasetemp()
+
+    def folder(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (done := shared / f"{name}.done").exists():
+                fill(shared / name)
+                done.touch()
+        return shared / name
+
     return folder
+
+
+@pytest.fixture(scope="session")
+def music(built_once):
+    """A folder of six tagged band arrangements. Leave it as it is."""
+
+    def fill(folder):
+        for title in LIBRARY:
+            save(folder / f"{title}.flac", arrangement(title), title=title, artist=TUNE[title].artist)
+
+    return built_once("music", fill)
 
 
 @pytest.fixture(scope="session")
@@ -47,11 +60,17 @@ def hums(tmp_path_factory):
     }
 
 
-@pytest.fixture(scope="session")
-def indexed_home(tmp_path_factory, music, kernels):
-    user = User(tmp_path_factory.mktemp("indexed"))
-    user.run("index", music)
-    return user.home
+@pytest.fixture(scope="session", autouse=bool(_WORKER))
+def indexed_home(built_once, music):
+    """With it the searches are compiled, before any test has a clock running. Two workers start from either end."""
+    from humdinger.server.warm_up import warm_up
+
+    jobs = {
+        "hum": lambda _: warm_up("hum"),
+        "indexed": lambda home: User(home).run("index", music),
+        "room": lambda _: warm_up("room"),
+    }
+    return {name: built_once(name, jobs[name]) for name in sorted(jobs, reverse=_WORKER == "gw1")}["indexed"]
 
 
 @pytest.fixture(scope="session")
