@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext, suppress
 
+from humdinger.agent import microphone
 from humdinger.agent.client import Connection
 from humdinger.agent.conversion import Converter
 from humdinger.agent.inbox import Inbox
-from humdinger.agent.microphone import Block, capturing
 from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
 from humdinger.shared.features.activity import Activity
 from humdinger.shared.features.framing import RATE_HZ, Floats
@@ -26,8 +26,8 @@ _SLEPT_S = 10.0
 def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -> Generator[Floats]:
     """Blocks of about `BLOCK_S`, until the microphone goes or the machine has slept."""
     inbox, converter = Inbox(), Converter()
-    blocks: list[Block] = []
-    with capturing(choice, inbox.deliver) as device:
+    blocks: list[microphone.Block] = []
+    with microphone.capturing(choice, inbox.deliver) as device:
         on_open(device.name)
         last_at = time.time()
         while True:
@@ -36,7 +36,7 @@ def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -
             if time.time() - last_at > _SLEPT_S:
                 raise MicrophoneError("The machine has slept.")
             last_at = time.time()
-            if len(blocks) >= 8:
+            if len(blocks) * microphone.BLOCK_S >= BLOCK_S:
                 yield converter.push(blocks)
                 blocks = []
 
