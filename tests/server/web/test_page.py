@@ -19,6 +19,12 @@ DROP = """async (bytes) => {
     dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped"));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+# In the page itself: a click from outside may come after the page has grown sure, and stopped by itself.
+STOP_ONCE_LEADING = """(title) => {
+    const button = document.getElementById("hum");
+    const leads = document.querySelector("#ranking .track")?.textContent.includes(title);
+    return leads && button.ariaLabel === "Stop" && (button.click(), true);
+}"""
 
 
 def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
@@ -78,8 +84,7 @@ def test_a_browser_that_gets_no_socket_is_still_heard(browser, http):
         page.add_init_script("WebSocket = class extends WebSocket { constructor(url) { super(`${url}-not`); } }")
         page.goto(http.pairing_link())
         page.get_by_role("button", name="Listen").click()
-        expect(page.locator("#ranking .track").first).to_contain_text("Oh! Susanna")
-        page.get_by_role("button", name="Stop").click()
+        page.wait_for_function(STOP_ONCE_LEADING, arg="Oh! Susanna")
         expect(page.get_by_role("button", name="That's the one").first).to_be_visible()
 
 
