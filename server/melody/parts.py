@@ -19,6 +19,7 @@ from humdinger.shared.features.framing import Floats
 _SHORTEST = round(5 / STATE_S)
 _LONGEST = round(12 / STATE_S)
 _CONTEXT = round(1.5 / STATE_S)
+_KEYS = CLASSES // 2
 _MOST_REPEATS = 5
 _LEAST_SIMILARITY = 0.45
 _FULL_SIMILARITY = 0.65
@@ -37,12 +38,15 @@ def pool_repeats(melody: Floats) -> tuple[Floats, Floats]:
     shape = np.sqrt(melody + 0.5 * (np.roll(melody, 1, axis=1) + np.roll(melody, -1, axis=1)))
     shape -= shape.mean(axis=0)
     shape -= shape.mean(axis=1, keepdims=True)
-    size = (fft.next_fast_len(len(shape), real=True), CLASSES)
-    spectrum = fft.rfft2(shape, size)
+    size = fft.next_fast_len(len(shape), real=True)
+    spectrum = fft.rfft2(shape.T, (CLASSES, size))
     energy = np.concatenate([[0], np.cumsum((shape**2).sum(axis=1), dtype=float)])
     for start, end in pairwise(_boundaries(shape)):
         length = end - start
-        products = fft.irfft2(spectrum * fft.rfft2(shape[start:end], size).conj(), size)[: len(shape) - length + 1, ::2]
+        cross = spectrum * fft.rfft2(shape[start:end].T, (CLASSES, size)).conj()
+        # Keys lie whole semitones apart, and folding the spectrum in two keeps just every second shift.
+        by_key = fft.irfft2(cross[:_KEYS] + cross[_KEYS:], (_KEYS, size))
+        products = np.ascontiguousarray(by_key.T[: len(shape) - length + 1]) / 2
         energies = energy[length:] - energy[:-length] + 0.02 * length
         similarity = products / np.sqrt(energies * energies[start])[:, None]
         similarity[:, 1:] -= _OTHER_KEY_HANDICAP
@@ -50,7 +54,7 @@ def pool_repeats(melody: Floats) -> tuple[Floats, Floats]:
         place = start
         for _ in range(_MOST_REPEATS):
             similarity[max(0, place - length // 2) : place + length // 2 + 1] = 0
-            place, semitones = divmod(int(similarity.argmax()), CLASSES // 2)
+            place, semitones = divmod(int(similarity.argmax()), _KEYS)
             weight = min(1, (similarity[place, semitones] - _LEAST_SIMILARITY) / (_FULL_SIMILARITY - _LEAST_SIMILARITY))
             if weight <= 0:
                 break

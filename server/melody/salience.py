@@ -17,6 +17,7 @@ _LONG_SAMPLES = 2048
 _SHORT_SAMPLES = 768
 _LOUDNESS_FRAMES = 8
 _WAVER_FRAMES = 3
+_NOTHING = -1.2  # With it the maps have zero mean and unit spread, roughly, which trains faster.
 _FRAMES_AT_ONCE = 32  # So that the transforms stay in the cache.
 REACH_FRAMES = _LOUDNESS_FRAMES + 2
 """Sound further than this from a frame has no bearing on its features."""
@@ -103,16 +104,12 @@ def harmonic_features(samples: Floats) -> Floats:
     floor = 0.01 * loudness  # Keeps the dust in an empty band from standing out.
     long_surroundings = _LONG.surroundings(long, floor)
 
-    maps = np.zeros((len(_HARMONICS), _CELLS + 1, len(loudness)), np.float32)
-    np.divide(peaks, long_surroundings, out=maps[0, :-1])
-    np.divide(_SHORT.peaks(short), _SHORT.surroundings(short, floor), out=maps[1, :-1])
-    np.divide(level, loudness, out=maps[2, :-1])
-    np.divide(_LONG.peaks(_wavering(long)), long_surroundings, out=maps[3, :-1])
-    maps[2:] *= 2
-    maps += 1
-    np.log(maps, out=maps)
-    maps *= 2
-    maps -= 1.2  # Zero mean and unit spread, roughly, train faster.
+    maps = np.empty((len(_HARMONICS), _CELLS + 1, len(loudness)), np.float32)
+    _compare(peaks, long_surroundings, 1.0, maps[0])
+    _compare(_SHORT.peaks(short), _SHORT.surroundings(short, floor), 1.0, maps[1])
+    _compare(level, loudness[None], 2.0, maps[2])
+    _compare(_LONG.peaks(_wavering(long)), long_surroundings, 2.0, maps[3])
+    maps[:, -1] = _NOTHING
     return _gathered(maps.reshape(-1, len(loudness)), _HARMONIC_CELLS).reshape(-1, PITCHES, CHANNELS)
 
 
@@ -164,6 +161,28 @@ def _wavering(magnitudes: Floats) -> Floats:
             steady = max(padded[frame], padded[frame + 2 * _WAVER_FRAMES])
             wavering[bin_, frame] = max(magnitudes[bin_, frame] - steady, np.float32(0))
     return wavering
+
+
+@kernel
+def _compare(levels: Floats, references: Floats, gain: float, out: Floats) -> None:
+    """The ratio on a log scale, in one pass. One row of `references` serves all cells."""
+    for cell in range(len(levels)):
+        reference = references[min(cell, len(references) - 1)]
+        for frame in range(len(reference)):
+            ratio = np.float32(gain) * levels[cell, frame] / reference[frame]
+            out[cell, frame] = np.float32(2) * _log(np.float32(1) + ratio) + np.float32(_NOTHING)
+
+
+@kernel
+def _log(value: np.float32) -> np.float32:
+    """The exponent, and a series for the rest. Unlike the C library's logarithm, it vectorises."""
+    bits = np.float32(value).view(np.int32)
+    octaves = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # The bits of the root of a half.
+    near_one = np.int32(bits - (octaves << 23)).view(np.float32)
+    lean = (near_one - np.float32(1)) / (near_one + np.float32(1))
+    square = lean * lean
+    series = np.float32(2) + square * (np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7)))
+    return np.float32(np.float32(octaves) * np.float32(np.log(2)) + lean * series)
 
 
 @kernel

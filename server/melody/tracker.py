@@ -17,7 +17,7 @@ NETWORK_STRIDE_FRAMES = 4
 NETWORK_REACH_FRAMES = 46
 
 _CONTEXT_FRAMES = NETWORK_REACH_FRAMES + REACH_FRAMES
-_CHUNK_FRAMES = 768
+_CHUNK_FRAMES = 1280  # The context on both sides is computed twice; longer chunks only take more memory.
 
 
 @cache
@@ -32,7 +32,7 @@ class MelodyTracker:
     """Mono sound at `RATE_HZ` to a posterior over the melody's pitch, however it is cut into blocks.
 
     Row `i` is centred on sample `i * HOP_SAMPLES` and sums to 1. Column `j` is the MIDI note
-    `LOWEST_MIDI + j / 2`, and the last is "no melody". Rows come about 25 s at a time.
+    `LOWEST_MIDI + j / 2`, and the last is "no melody". Rows come about 40 s at a time.
     """
 
     def __init__(self, network: Path = NETWORK_PATH) -> None:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from humdinger.server.melody import tracker
+from humdinger.server.melody import salience, tracker
 from humdinger.server.melody.tracker import LOWEST_MIDI, NETWORK_PATH, PITCHES, MelodyTracker
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, midi_to_hz
 
@@ -120,6 +120,11 @@ def test_answers_before_the_end_and_starts_afresh_after_it(long_piece):
     assert len(follower.push(samples)) > len(whole) / 2
     follower.finish()
     np.testing.assert_array_equal(np.concatenate([follower.push(samples), follower.finish()]), whole)
+
+
+@given(st.floats(1, 2.0**100, width=32))
+def test_the_salience_takes_true_logarithms(value):
+    assert salience._log(np.float32(value)) == pytest.approx(np.log(value), rel=3e-7, abs=1e-7)
 
 
 def test_the_network_is_small_enough_to_ship():
