@@ -130,7 +130,7 @@ def main():
         scratch = Path(name)
         clip = transcoded(scratch / "clip", songs(files, 0), ".flac", "-ss", "30", "-t", "2")
         index(clip)  # Compiles the kernels, if need be.
-        start_cpu_s, start_s = np.median([index(clip) for _ in range(3)], axis=0)
+        start_cpu_s, start_s = np.min([index(clip) for _ in range(3)], axis=0)  # Too much would flatter.
         if total_s := 60 * options.minutes:
             own = {
                 suffix: songs([file for file in files if file.suffix.lower() == suffix], total_s)
