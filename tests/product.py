@@ -82,6 +82,15 @@ class User:
         } | options
         return subprocess.Popen([*COMMAND, *map(str, arguments)], env=self.environment | (env or {}), **options)
 
+    @contextmanager
+    def running(self, *arguments, **options):
+        """A command that would go on for ever, and so is ended even if the test fails."""
+        with self.start(*arguments, **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
     def run(self, *arguments, status=0, **options):
         with self.start(*arguments, **options) as process:
             return finished(process, status)

@@ -59,7 +59,7 @@ def demo(settings: Settings) -> None:
 
 def _compose(folder: Path) -> None:
     if not folder.exists():
-        note("Making the demo library; only the first run takes this long.")
+        note("Making the demo library and compiling the search; only the first run takes this long.")
     try:
         folder.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)

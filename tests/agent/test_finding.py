@@ -115,6 +115,15 @@ def test_a_look_alike_is_sent_nothing(tmp_path, monkeypatch):
     assert heard == []
 
 
+def test_a_further_connection_sends_nothing_to_another_server_at_that_address(tmp_path, monkeypatch):
+    with running(tmp_path / "real") as real, running(tmp_path / "fake") as fake, real.greeted() as connection:
+        connection.another().close()
+        connection.address = fake.address
+        monkeypatch.setattr(Connection, "send", lambda *_: pytest.fail("the token was sent"))
+        with pytest.raises(ServerError, match="Lost the server"):
+            connection.another()
+
+
 def test_of_two_servers_the_last_paired_answers(tmp_path, monkeypatch):
     monkeypatch.setattr(finding, "_HEAD_START_S", 60)
     with running(tmp_path / "a") as first, running(tmp_path / "b") as second:

@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
@@ -92,30 +92,32 @@ def test_one_play_stays_one_through_a_restarted_server_and_a_replugged_microphon
         await_line(process.stderr, "Listening on")
         return microphone.playing(save(tmp_path / "music.flac", arrangement(title)[start_s * RATE_HZ :]))
 
-    with user.serving():
-        process = user.start("monitor", "--json", env=microphone.environment)
-        with once_heard("Silent Night", 0):
-            await_line(process.stderr, "Now playing: Silent Night")
-    await_line(process.stderr, "Still trying")
-    with user.serving():  # On another port.
-        (interrupted,) = history()
-        with once_heard("Silent Night", 31):
-            taken_up = wait_for(lambda: (plays := history()) != [interrupted] and plays, "the music to be heard again")
-        assert [play[:2] for play in taken_up] == [("Silent Night", False)]
-        microphone.unplug()
-        await_line(process.stderr, "microphone stopped")
-        microphone.plug_in()
-        with once_heard("Oh! Susanna", 0):
-            await_line(process.stderr, "Now playing: Oh! Susanna")
-        process.terminate()
-        printed = [json.loads(line)["title"] for line in finished(process).stdout.splitlines()]
-        assert printed == ["Silent Night", "Oh! Susanna"]
-        assert [play[:2] for play in history()] == [("Silent Night", True), ("Oh! Susanna", True)]
+    with ExitStack() as stack:
+        with user.serving():
+            process = stack.enter_context(user.running("monitor", "--json", env=microphone.environment))
+            with once_heard("Silent Night", 0):
+                await_line(process.stderr, "Now playing: Silent Night")
+        await_line(process.stderr, "Still trying")
+        with user.serving():  # On another port.
+            (interrupted,) = history()
+            with once_heard("Silent Night", 31):
+                taken_up = wait_for(
+                    lambda: (plays := history()) != [interrupted] and plays, "the music to be heard again"
+                )
+            assert [play[:2] for play in taken_up] == [("Silent Night", False)]
+            microphone.unplug()
+            await_line(process.stderr, "microphone stopped")
+            microphone.plug_in()
+            with once_heard("Oh! Susanna", 0):
+                await_line(process.stderr, "Now playing: Oh! Susanna")
+            process.terminate()
+            printed = [json.loads(line)["title"] for line in finished(process).stdout.splitlines()]
+            assert printed == ["Silent Night", "Oh! Susanna"]
+            assert [play[:2] for play in history()] == [("Silent Night", True), ("Oh! Susanna", True)]
 
 
 def test_a_private_server_outlasts_a_microphone_that_comes_and_goes(indexed_user, microphone, music):
-    process = indexed_user.start("monitor", "--library", music, env=microphone.environment)
-    try:
+    with indexed_user.running("monitor", "--library", music, env=microphone.environment) as process:
         listening = await_line(process.stderr, "Listening on")
         with microphone.playing(music / "Ode to Joy.flac"):
             await_line(process.stderr, "Now playing: Ode to Joy")
@@ -123,6 +125,5 @@ def test_a_private_server_outlasts_a_microphone_that_comes_and_goes(indexed_user
         await_line(process.stderr, "microphone stopped")
         microphone.plug_in()
         assert await_line(process.stderr, "Listening on") == listening  # It names the server's port.
-    finally:
         process.terminate()
-    finished(process)
+        finished(process)
