@@ -56,7 +56,7 @@ class Database:
     def _migrate(self, migrations: Sequence[str]) -> None:
         with self.transaction() as connection:
             for script in migrations[self._version(migrations) :]:  # Another process may have been first.
-                for statement in script.split(";"):  # executescript would commit midway.
+                for statement in _statements(script):  # executescript would commit midway.
                     connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {len(migrations)}")
 
@@ -72,3 +72,12 @@ class Database:
             raise LibraryError(
                 f"{self._file} is damaged ({error}); restore it from a backup, or move it away."
             ) from error
+
+
+def _statements(script: str) -> Iterator[str]:
+    statement = ""
+    for part in script.split(";"):
+        if sqlite3.complete_statement(statement := f"{statement}{part};"):  # A trigger has semicolons inside.
+            yield statement
+            statement = ""
+    yield statement

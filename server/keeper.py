@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from humdinger.server.library.indexer import Indexer, Progress
 from humdinger.server.library.listing import Listing
@@ -19,15 +20,21 @@ from humdinger.shared.errors import HumdingerError
 from humdinger.shared.settings import Settings
 from humdinger.shared.text import clock, counted, printable
 
-_REFRESH_S = 0.5
+_REFRESH_S = 0.2
 _LOG_PROGRESS_S = 30.0
-_FIRST_CHECK_S = 60.0
-_CHECK_EVERY_S = 7 * 24 * 3600.0
 _SHORTEST_RESCAN_S, _LONGEST_RESCAN_S = 5.0, 600.0
 _PAUSE_PER_SCAN = 200  # So that scanning takes half a percent of the time.
+_SHORTEST_GLANCE_S = 0.5
+_PAUSE_PER_WORK = 10  # However fast the library changes, following it takes only a tenth of the time.
 _RETRY_S = 60.0
 
 _log = logging.getLogger(__name__)
+
+
+class _Revisions(NamedTuple):
+    library: tuple[object, bool]
+    """The catalogue's, and whether the first scan is under way."""
+    lessons: object
 
 
 class Keeper:
@@ -52,9 +59,9 @@ class Keeper:
         self._problems: dict[str, str] = {}
         self._progress_logged_s = -_LOG_PROGRESS_S
         self._refresh_lock = threading.Lock()
-        self._revision: object = None
         self.store.check(thoroughly=False)
-        self.refresh()
+        self._revisions = self._read_revisions()
+        self.snapshot = Snapshot(self.store, Listing(self.store.catalogue, folders), self.lessons.all())
 
     @property
     def problem(self) -> str | None:
@@ -64,14 +71,17 @@ class Keeper:
     def refresh(self) -> None:
         """Take a new snapshot, if this process or another has changed anything."""
         with self._refresh_lock:
-            revision = self.store.catalogue.database.revision(), self.lessons.revision(), self._scanning
-            if revision != self._revision:
+            if (revisions := self._read_revisions()) == self._revisions:
+                return
+            listing = self.snapshot.listing
+            if revisions.library != self._revisions.library:
                 self._take_up_announced_folders()
-                listing = Listing(self.store.catalogue, self._folders, scanning=revision[-1])
-                self.snapshot = Snapshot(self.store, listing, self.lessons.all())
-                self._revision = revision
-                if listing.tracks_total:
-                    self._problems.pop("library", None)
+                listing = Listing(self.store.catalogue, self._folders, revisions.library[-1], earlier=listing)
+            taught = self.snapshot.taught if revisions.lessons == self._revisions.lessons else self.lessons.all()
+            self.snapshot = Snapshot(self.store, listing, taught, earlier=self.snapshot)
+            self._revisions = revisions
+            if listing.tracks_total:
+                self._problems.pop("library", None)
 
     def keep_up_to_date(self) -> list[threading.Thread]:
         """Index and refresh in the background. The threads end soon after `stop` is set."""
@@ -82,6 +92,9 @@ class Keeper:
         for thread in threads:
             thread.start()
         return threads
+
+    def _read_revisions(self) -> _Revisions:
+        return _Revisions((self.store.catalogue.database.revision(), self._scanning), self.lessons.revision())
 
     def _take_up_announced_folders(self) -> None:
         """Whoever runs `index` beside a server expects to find that music there, whatever the server was told."""
@@ -97,28 +110,36 @@ class Keeper:
             began_s = time.monotonic()
             with self._outliving_faults("Refreshing"):
                 self.refresh()
-            pause_s = max(_REFRESH_S, 10 * (time.monotonic() - began_s))
+            pause_s = max(_REFRESH_S, _PAUSE_PER_WORK * (time.monotonic() - began_s))
 
     def _keep_indexing(self) -> None:
         indexer = Indexer(self.store, self.settings.exclude, self.stop)
-        check_at_s = time.monotonic() + _FIRST_CHECK_S
         told: set[object] = set()
-        while True:
-            pause_s = _RETRY_S
+        while not self.stop.is_set():
+            began_s, scan_s = time.monotonic(), None
             with self._outliving_faults("Indexing"):
-                if time.monotonic() > check_at_s:
-                    self.store.check(thoroughly=True)
-                    check_at_s = time.monotonic() + _CHECK_EVERY_S
                 scan_s = self._index_once(indexer)
                 if not self.stop.is_set():
                     told = self._tell_changes(told)
-                pause_s = min(max(_SHORTEST_RESCAN_S, _PAUSE_PER_SCAN * scan_s), _LONGEST_RESCAN_S)
             self.progress = None
-            if self.stop.wait(self.settings.rescan_s or pause_s):
+            if self.settings.rescan_s or scan_s is None:
+                self.stop.wait(self.settings.rescan_s or _RETRY_S)
+            else:
+                self._await_change(indexer, began_s, scan_s)
+
+    def _await_change(self, indexer: Indexer, scanned_s: float, scan_s: float) -> None:
+        """Until a glance shows that files have come or gone, or it is time to look at them all anyway."""
+        due_s = time.monotonic() + min(max(_SHORTEST_RESCAN_S, _PAUSE_PER_SCAN * scan_s), _LONGEST_RESCAN_S)
+        glance_s = scanned_s + _PAUSE_PER_WORK * scan_s
+        while not self.stop.wait(max(_SHORTEST_GLANCE_S, min(glance_s, due_s) - time.monotonic())):
+            if (began_s := time.monotonic()) >= due_s or indexer.sees_change():
                 return
+            glance_s = began_s + _PAUSE_PER_SCAN * (time.monotonic() - began_s)
 
     def _index_once(self, indexer: Indexer) -> float:
         """Returns how long the scan took."""
+        if not self._scanning:  # The first scan has no time to lose.
+            self.store.check(thoroughly=True)
         began_s = time.monotonic()
         try:
             # With none named, remembering would undo an `index --forget` that came during the scan.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 
 from humdinger.server.keeper import Keeper
-from humdinger.server.library.listing import folded, words_of
+from humdinger.server.library.names import folded, words_of
 from humdinger.server.likeness.playlist import build_playlist
 from humdinger.server.search import Candidate
 from humdinger.server.snapshot import Snapshot, choose

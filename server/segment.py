@@ -48,8 +48,8 @@ class Segment:
         with path.open("xb") as file:
             for array in (np.array(list(self._arrays)), *self._arrays.values()):
                 file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
-                npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(np.asarray(array, order="C")))
-                file.write(array.tobytes())
+                npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(flat := np.asarray(array, order="C")))
+                file.write(flat.reshape(-1).view(np.uint8).data)
             file.flush()
             os.fsync(file.fileno())
 

@@ -1,12 +1,12 @@
 """The library at one moment: its tracks and their indexes. A query keeps the snapshot that it began with."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from humdinger.server import likeness, melody, recording
-from humdinger.server.library.listing import Listing, folded, words_of
+from humdinger.server.library.listing import Listing
+from humdinger.server.library.names import Names, folded
 from humdinger.server.library.store import Store
 from humdinger.server.personal.lessons import Taught
 from humdinger.server.search import Candidate
@@ -15,17 +15,23 @@ from humdinger.shared.messages import Result, Track
 
 _MOST_CHOICES = 20
 
+_Indexes = tuple[recording.RecordingIndex, likeness.LikenessIndex, melody.MelodyIndex]
+
 
 class Snapshot:
-    def __init__(self, store: Store, listing: Listing, taught: Sequence[Taught]) -> None:
-        self.listing = listing
+    """What an `earlier` one has worked out is used again where it still holds."""
+
+    def __init__(
+        self, store: Store, listing: Listing, taught: Sequence[Taught], earlier: "Snapshot | None" = None
+    ) -> None:
+        self.listing: Listing = listing
         self.taught = taught
         self._tunes = {lesson.track.id: lesson.track for lesson in taught if lesson.track.path is None}
-        # Only the leading copy of a recording is shelved, so no search ever meets two.
-        leading = {track_id: track_id for track_id in listing.tracks}.get
-        self.recording = recording.SEARCH.open_index(store.shelves(recording.SEARCH, leading))
-        self.likeness = likeness.SEARCH.open_index(store.shelves(likeness.SEARCH, leading))
-        self.melody = melody.SEARCH.open_index(store.shelves(melody.SEARCH, leading)).with_lessons(
+        tracks = [*listing.tracks.values(), *self._tunes.values()]
+        self._names: Names = Names(tracks, earlier._names if earlier else None)
+        self._indexes: _Indexes = earlier._indexes if earlier and earlier.listing is listing else _open(store, listing)
+        self.recording, self.likeness, untaught = self._indexes
+        self.melody = untaught.with_lessons(
             [
                 (track.id, model)
                 for lesson in taught
@@ -55,8 +61,7 @@ class Snapshot:
 
     def find(self, words: str) -> list[Track]:
         """The tracks whose title, artist and album hold all the words, in order of artist and title."""
-        found = [track for track_id in _having(words, self._words) if (track := self.track(track_id))]
-        return sorted(found, key=lambda track: (track.artist is None, track.artist or "", track.title, track.id))
+        return self._names.having(words)
 
     def resolve(self, text: str) -> Track:
         """The one track that an id, a path or some words name."""
@@ -64,41 +69,31 @@ class Snapshot:
             return track
         return choose(text, self.at_path(text) or self.find(text))
 
-    @cached_property
-    def _words(self) -> dict[str, str]:
-        return {track.id: words_of(track) for track in (*self.listing.tracks.values(), *self._tunes.values())}
-
     def at_path(self, text: str) -> list[Track]:
-        """Those whose path ends most like this one, as the client may mount the music elsewhere."""
-        parts = text.replace("\\", "/").split("/")
-        found = [
-            (track, path.replace("\\", "/"))
-            for track in self.listing.tracks.values()
-            for path in (track.path or "", *track.copies)
-        ]
-        best: list[Track] = []
-        for depth in range(1, len(parts) + 1):
-            ending = "/" + "/".join(parts[-depth:]).lstrip("/")
-            if not (found := [(track, path) for track, path in found if path.endswith(ending)]):
-                break
-            # A file name alone, from some other folder, is too weak: every album has a track01.
-            if depth > 1 or len(parts) == 1:
-                best = [track for track, path in found if path == ending] or [track for track, _ in found]
-        return list(dict.fromkeys(best))
+        """Those whose path ends most like this one."""
+        return self._names.at_path(text)
+
+
+def _open(store: Store, listing: Listing) -> _Indexes:
+    # Only the leading copy of a recording is shelved, so no search ever meets two.
+    leading = dict(zip(listing.tracks, listing.tracks, strict=True)).get
+    return (
+        recording.SEARCH.open_index(store.shelves(recording.SEARCH, leading)),
+        likeness.SEARCH.open_index(store.shelves(likeness.SEARCH, leading)),
+        melody.SEARCH.open_index(store.shelves(melody.SEARCH, leading)),
+    )
 
 
 def choose(text: str, tracks: Sequence[Track]) -> Track:
     """The only track, or the only one that has exactly this title."""
+    words = folded(text)
     exact = [
-        track for track in tracks if folded(text) in (folded(track.title), folded(f"{track.title} {track.artist}"))
+        track
+        for track in tracks
+        if words.startswith(title := folded(track.title)) and words in (title, folded(f"{track.title} {track.artist}"))
     ]
     if len(tracks) == 1 or len(exact) == 1:
         return (exact or tracks)[0]
     if not tracks:
         raise RefusedError(f'No track fits "{text}"; give its path, its id, or words of its title and artist.')
     raise ChoiceError(f'{len(tracks)} tracks fit "{text}"; add a word, or give an id.', tracks[:_MOST_CHOICES])
-
-
-def _having(words: str, texts: Mapping[str, str]) -> list[str]:
-    wanted = set(folded(words).split())
-    return [key for key, text in texts.items() if all(word in text for word in wanted)] if wanted else []

@@ -12,36 +12,8 @@ from pathlib import Path
 from humdinger.server.database import Database
 from humdinger.server.library.identity import Entry
 from humdinger.server.library.scan import Found, Scan
+from humdinger.server.library.schema import MIGRATIONS
 
-# Paths are bytes, because a name need not be valid UTF-8; a file's is relative to its folder.
-# A folder that only `--library` has used is not remembered. `remembered_at` is when `index` last named it, or 0.
-_MIGRATIONS = (
-    """
-    CREATE TABLE folders (id INTEGER PRIMARY KEY, path BLOB UNIQUE NOT NULL, remembered_at REAL);
-    CREATE TABLE files (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, folder INTEGER NOT NULL REFERENCES folders ON DELETE CASCADE,
-        path BLOB NOT NULL, size INTEGER NOT NULL, modified_s REAL NOT NULL, mount BLOB NOT NULL,
-        stamp TEXT, error TEXT, offline INTEGER NOT NULL DEFAULT 0, UNIQUE (folder, path));
-    CREATE TABLE tracks (id TEXT PRIMARY KEY, duration_s REAL NOT NULL, missing_since REAL);
-    CREATE TABLE entries (
-        file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, track TEXT NOT NULL REFERENCES tracks,
-        title TEXT NOT NULL, artist TEXT, album TEXT, start_s REAL NOT NULL);
-    CREATE INDEX entries_by_file ON entries (file);
-    CREATE INDEX entries_by_track ON entries (track);
-    CREATE TABLE segments (
-        name TEXT PRIMARY KEY, search TEXT NOT NULL, version INTEGER NOT NULL, slots INTEGER NOT NULL,
-        size INTEGER NOT NULL, crc32 INTEGER NOT NULL, checked_stamp TEXT NOT NULL);
-    CREATE TABLE analyses (
-        track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, search TEXT NOT NULL,
-        segment TEXT NOT NULL REFERENCES segments ON DELETE CASCADE, slot INTEGER NOT NULL,
-        PRIMARY KEY (track, search));
-    CREATE INDEX analyses_by_segment ON analyses (segment);
-    CREATE TABLE copies (
-        track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE,
-        other TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, PRIMARY KEY (track, other));
-    CREATE INDEX copies_by_other ON copies (other)
-    """,
-)
 _SAME_FOLDER_SHARE = 0.9
 _KEEP_MISSING_S = 30 * 24 * 3600  # A track that comes back within this time is not analysed again.
 
@@ -59,7 +31,7 @@ class Reading:
 
 class Catalogue:
     def __init__(self, file: Path) -> None:
-        self.database = Database(file, _MIGRATIONS)
+        self.database = Database(file, MIGRATIONS)
 
     def folders(self, named: Sequence[Path] = (), since: float = 0.0) -> dict[int, Path]:
         """Those of the named folders that are known; with none named, all that were remembered `since` then."""

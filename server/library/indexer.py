@@ -15,7 +15,7 @@ from humdinger.server.library.analysis import Analysis, searches_for
 from humdinger.server.library.catalogue import Reading
 from humdinger.server.library.pool import LocalPool, Pool
 from humdinger.server.library.reading import Job, read
-from humdinger.server.library.scan import Scan
+from humdinger.server.library.scan import Scan, stamp_at
 from humdinger.server.library.store import Store
 from humdinger.server.library.worker import Worker
 from humdinger.server.searches import SEARCHES
@@ -62,16 +62,26 @@ class Indexer:
         self._cluster = cluster
         self._exclude = exclude
         self._stop = stop or threading.Event()
+        self._watched: dict[Path, str | None] = {}
 
     def survey(self, folders: Sequence[Path], remember: bool) -> list[Job]:
         """Scan the folders into the catalogue, and list the files that are new, changed or lack an analysis."""
         self._store.check(thoroughly=False)
         jobs = []
+        watched: dict[Path, str | None] = {}
         for folder in dict.fromkeys(folders):
             scan = Scan(folder, self._exclude)
             ids = self._store.catalogue.reconcile(folder, scan, remember)
             jobs += [Job(ids[path], folder, path, found) for path, found in scan.files.items()]
-        return self._due(jobs)
+            watched |= scan.folder_stamps
+        jobs = self._due(jobs)
+        # A new file may be still being written.
+        self._watched = watched | {job.path: job.found.stamp.partition("/")[0] for job in jobs}
+        return jobs
+
+    def sees_change(self) -> bool:
+        """Whether a file has come or gone since the survey. Far quicker than another, but blind to edits in place."""
+        return any(stamp_at(path) != stamp for path, stamp in self._watched.items())
 
     def run(self, jobs: Sequence[Job], report: Callable[[Progress], None] = lambda _: None) -> None:
         """Read the files on all cores or the cluster, committing and reporting twice a second."""

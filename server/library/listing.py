@@ -1,20 +1,27 @@
 """The tracks of some music folders, with the copies of a recording gathered into one."""
 
 import os
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from humdinger.server.library.analysis import searches_for
 from humdinger.server.library.catalogue import Catalogue
+from humdinger.server.searches import SEARCHES
 from humdinger.shared.messages import Failure, Folder, Track
 from humdinger.shared.text import path_text
 
+_Place = tuple[str, float]
+"""A path, and a time in that file. One folder may lie inside another, so two files may have the same place."""
 
-@dataclass(frozen=True, slots=True)
-class _Copy:
+
+class _Copy(Struct, frozen=True, gc=False):
+    file_id: int
+    folder_id: int
     path: str
     offline: bool
     size: int
@@ -33,99 +40,152 @@ class _Copy:
 class Listing:
     """A reading of the catalogue at one moment. With no folders named, it covers all that are remembered.
 
+    Given an `earlier` one, it reads only the files that have changed since, and shares the rest with that.
     While the first scan is under way, a new folder counts as one track to come, so as not to pass for an empty one.
     """
 
-    def __init__(self, catalogue: Catalogue, named: Sequence[Path] = (), scanning: bool = False) -> None:
-        self.folders: list[Folder] = []
-        self._failures: dict[str, Failure] = {}
-        self._waiting: set[tuple[str, float]] = set()
-        copies: dict[tuple[str, float], _Copy] = {}  # By place, as one folder may lie inside another.
-        known = catalogue.folders(named)
-        for folder_id, folder in known.items():
-            found = self._read_folder(catalogue, folder_id, folder)
-            self.folders.append(Folder(path_text(folder), len(found), sum(copy.offline for copy in found)))
-            copies |= {(copy.path, copy.start_s): copy for copy in found}
-        unknown = sorted(set(named) - set(known.values()))
-        self.folders += [Folder(path_text(folder), 0, 0) for folder in unknown]
-        self._divided = {path for path, start_s in copies if start_s}
-        self.failures = list(self._failures.values())
-        self.tracks_indexed = len(copies.keys() - self._waiting)
-        self.tracks_total = self.tracks_indexed + len(self._waiting) + (len(unknown) if scanning else 0)
-
-        self.tracks: dict[str, Track] = {}
+    def __init__(
+        self, catalogue: Catalogue, named: Sequence[Path] = (), scanning: bool = False, earlier: "Listing | None" = None
+    ) -> None:
+        self._known: dict[int, Path] = catalogue.folders(named)
+        if earlier and earlier._known != self._known:
+            earlier = None
+        self._files: _Files = earlier._files.copy() if earlier else _Files()
+        self.tracks: dict[str, Track] = earlier.tracks.copy() if earlier else {}
         """By the id of the leading copy."""
-        self.files: dict[str, Path] = {}
-        self.leaders: dict[str, str] = {}
+        self.leaders: dict[str, str] = earlier.leaders.copy() if earlier else {}
         """From the id of any copy to that of the leading one."""
-        roots = _roots(catalogue.database.rows("SELECT track, other FROM copies"))
-        groups = defaultdict(list)
-        for copy in copies.values():
-            groups[roots.get(copy.track_id, copy.track_id)].append(copy)
-        for group in groups.values():
-            self._add(*sorted(group, key=_Copy.precedence))
-        # What was taught or played as a copy that has since gone belongs to the copies that remain.
-        self.leaders |= {
-            track_id: self.leaders[groups[root][0].track_id] for track_id, root in roots.items() if root in groups
-        }
 
-    def _read_folder(self, catalogue: Catalogue, folder_id: int, folder: Path) -> list[_Copy]:
-        query = """
-            SELECT path, error, stamp, offline, size, (SELECT count(*) FROM analyses WHERE track = tracks.id),
-                track, title, artist, album, start_s, duration_s
-            FROM files LEFT JOIN entries ON file = files.id LEFT JOIN tracks ON tracks.id = track
-            WHERE folder = ? ORDER BY path"""
-        found = []
-        prefix = os.fspath(folder).rstrip(os.sep) + os.sep
-        for relative, error, stamp, offline, size, analyses, *entry in catalogue.database.rows(query, folder_id):
-            path = prefix + os.fsdecode(relative).replace("/", os.sep)
-            if error and not offline:
-                self._failures[path] = Failure(path_text(path), error)
-            if entry[0]:
-                found.append(copy := _Copy(path, bool(offline or error), size, *entry))
-                if analyses < len(searches_for(path)) and not copy.offline:  # Its segment was damaged.
-                    self._waiting.add((path, copy.start_s))
-            elif stamp is None and not (offline or error):
-                self._waiting.add((path, 0.0))
-        return found
+        changed = self._files.catch_up(catalogue, self._known)
+        self._groups: dict[str, frozenset[str]] = _groups(catalogue.database.rows("SELECT track, other FROM copies"))
+        changed.update(track_id for track_id, _ in self._groups.items() ^ (earlier._groups if earlier else {}).items())
+        for group in {self._groups.get(track_id, (track_id,)): None for track_id in sorted(changed)}:
+            self._gather(group)
 
-    def _add(self, leader: _Copy, *others: _Copy) -> None:
+        unknown = sorted(set(named) - set(self._known.values()))
+        self.folders = [self._files.folder(*each) for each in self._known.items()]
+        self.folders += [Folder(path_text(folder), 0, 0) for folder in unknown]
+        self.failures = sorted(set(self._files.failures.values()), key=lambda failure: failure.path)
+        waiting = {place for places in self._files.waiting.values() for place in places}
+        self.tracks_indexed = len(self._files.places) - sum(place in self._files.places for place in waiting)
+        self.tracks_total = self.tracks_indexed + len(waiting) + (len(unknown) if scanning else 0)
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        return {track.id: file_of(track) for track in self.tracks.values()}
+
+    def _gather(self, track_ids: Collection[str]) -> None:
+        """Make one track of all the files that hold these ids, which are one recording."""
+        copies: list[_Copy] = []
+        for track_id in track_ids:
+            self.tracks.pop(track_id, None)
+            self.leaders.pop(track_id, None)
+            copies += self._files.of_track.get(track_id, ())
+        if not copies:
+            return
+        leader = min(copies, key=_Copy.precedence)
         # An offline copy of what can be reached may be no more than where the file used to be.
-        elsewhere = {other.path for other in others if other.offline == leader.offline} - {leader.path}
+        elsewhere = {each.path for each in copies if each.offline == leader.offline} - {leader.path}
+        path = leader.path if leader.path.isascii() else path_text(leader.path)
         self.tracks[leader.track_id] = Track(
             id=leader.track_id,
-            path=path_text(leader.path),
+            path=path,
             title=leader.title,
             artist=leader.artist,
             album=leader.album,
             duration_s=leader.duration_s,
             start_s=leader.start_s,
-            divided=leader.path in self._divided,
-            path_bytes=None if path_text(leader.path) == leader.path else os.fsencode(leader.path),
+            divided=any(each.start_s for each in self._files.copies[leader.file_id]),
+            path_bytes=None if path == leader.path else os.fsencode(leader.path),
             copies=tuple(sorted(map(path_text, elsewhere))),
             offline=leader.offline,
         )
-        self.files[leader.track_id] = Path(leader.path)
-        self.leaders |= {copy.track_id: leader.track_id for copy in (leader, *others)}
+        # What was taught or played as a copy that has since gone belongs to the copies that remain.
+        for track_id in track_ids:
+            self.leaders[track_id] = leader.track_id
 
 
-def words_of(track: Track) -> str:
-    return folded(f"{track.title} {track.artist or ''} {track.album or ''}")
+class _Files:
+    """What the catalogue says of each file, by the file's id."""
+
+    def __init__(self) -> None:
+        self.copies: dict[int, tuple[_Copy, ...]] = {}
+        self.failures: dict[int, Failure] = {}
+        self.waiting: dict[int, tuple[_Place, ...]] = {}
+        self.of_track: dict[str, tuple[_Copy, ...]] = {}
+        self.places: dict[_Place, int] = {}
+        """How many copies have each."""
+        self._counts: Counter[tuple[int, bool]] = Counter()
+        """Of copies, by their folder and whether they are offline."""
+        self._last_change = 0
+
+    def copy(self) -> "_Files":
+        twin = _Files()
+        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        return twin
+
+    def folder(self, folder_id: int, path: Path) -> Folder:
+        online, offline = self._counts[folder_id, False], self._counts[folder_id, True]
+        return Folder(path_text(path), online + offline, offline)
+
+    def catch_up(self, catalogue: Catalogue, folders: Mapping[int, Path]) -> set[str]:
+        """Read the files that have changed. Returns the ids of the tracks that they held, or now hold."""
+        query = """
+            SELECT number, changes.file, folder, path, error, stamp IS NULL, offline, size, analysed,
+                track, title, artist, album, start_s, duration_s
+            FROM changes LEFT JOIN files ON files.id = changes.file LEFT JOIN entries ON entries.file = files.id
+                LEFT JOIN tracks ON tracks.id = track
+            WHERE number > ? ORDER BY number"""
+        prefixes = {folder_id: os.fspath(folder).rstrip(os.sep) + os.sep for folder_id, folder in folders.items()}
+        changed: set[str] = set()
+        for row in catalogue.database.rows(query, self._last_change):
+            number, file_id, folder_id, relative, error, unread, offline, size, analysed, *entry = row
+            if number != self._last_change:  # A file has a row for each of its tracks.
+                self._last_change = number
+                self._remove(file_id, changed)
+            if folder_id not in prefixes:
+                continue
+            path = prefixes[folder_id] + os.fsdecode(relative).replace("/", os.sep)
+            if error and not offline:
+                self.failures[file_id] = Failure(path_text(path), error)
+            if entry[0]:
+                self._add(new := _Copy(file_id, folder_id, path, bool(offline or error), size, *entry), changed)
+                # Its segment was damaged.
+                if analysed < len(SEARCHES) and analysed < len(searches_for(path)) and not new.offline:
+                    self.waiting[file_id] = (*self.waiting.get(file_id, ()), (path, new.start_s))
+            elif unread and not (offline or error):
+                self.waiting[file_id] = ((path, 0.0),)
+        return changed
+
+    def _add(self, new: _Copy, changed: set[str]) -> None:
+        changed.add(new.track_id)
+        self.copies[new.file_id] = (*self.copies.get(new.file_id, ()), new)
+        self.of_track[new.track_id] = (*self.of_track.get(new.track_id, ()), new)
+        self.places[new.path, new.start_s] = self.places.get((new.path, new.start_s), 0) + 1
+        self._counts[new.folder_id, new.offline] += 1
+
+    def _remove(self, file_id: int, changed: set[str]) -> None:
+        self.failures.pop(file_id, None)
+        self.waiting.pop(file_id, None)
+        for old in self.copies.pop(file_id, ()):
+            changed.add(old.track_id)
+            self.of_track[old.track_id] = tuple(each for each in self.of_track[old.track_id] if each is not old)
+            if others := self.places.pop((old.path, old.start_s)) - 1:
+                self.places[old.path, old.start_s] = others
+            self._counts[old.folder_id, old.offline] -= 1
 
 
-def folded(text: str) -> str:
-    """Words without case, accents or punctuation, so that "dont fur elise" finds "Don't" and "Für Elise"."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    kept = (letter for letter in letters if not unicodedata.combining(letter) and letter not in "'\u2019")
-    return " ".join("".join(letter if letter.isalnum() else " " for letter in kept).split())
+def file_of(track: Track) -> Path:
+    """Where a track of the library is on the disk."""
+    assert track.path
+    return Path(os.fsdecode(track.path_bytes or track.path))
 
 
-def _roots(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """For each id in a pair, one id that stands for all that are linked with it."""
-    groups: dict[str, list[str]] = {}
+def _groups(pairs: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:
+    """For each id in a pair, all that are linked with it, and itself."""
+    groups: dict[str, frozenset[str]] = {}
     for first, second in pairs:
-        smaller, larger = sorted((groups.setdefault(first, [first]), groups.setdefault(second, [second])), key=len)
-        if smaller is not larger:
-            larger += smaller
-            groups |= dict.fromkeys(smaller, larger)
-    return {track_id: group[0] for track_id, group in groups.items()}
+        if second not in groups.get(first, ()):
+            joined = groups.get(first, frozenset([first])) | groups.get(second, {second})
+            groups |= dict.fromkeys(joined, joined)
+    return groups

@@ -5,9 +5,10 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from msgspec import Struct
 
 MIDI_SUFFIXES = (".kar", ".mid", ".midi")
 _MUSIC_SUFFIXES = (
@@ -22,8 +23,7 @@ _HOUSEKEEPING = frozenset(
 _HIDDEN = ".[!.0-9]*"  # ._*, .Trash and .snapshots; but "...Baby One More Time" and ".38 Special" are music.
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True, gc=False):
     """A music file."""
 
     size: int
@@ -44,6 +44,13 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def stamp_at(path: Path) -> str | None:
+    try:
+        return stamp_of(path.stat())
+    except OSError:
+        return None
+
+
 class Scan:
     """What a folder holds, by paths relative to it, with forward slashes.
 
@@ -52,6 +59,8 @@ class Scan:
 
     def __init__(self, folder: Path, exclude: Sequence[str] = ()) -> None:
         self.files: dict[str, Found] = {}
+        self.folder_stamps: dict[Path, str | None] = {}
+        """A folder's changes when a file is added to it, removed or renamed."""
         self._folder = folder
         inside = folder.as_posix().lower() + "/"
         patterns = (pattern.replace(os.sep, "/").lower() for pattern in exclude)
@@ -74,12 +83,13 @@ class Scan:
         return not self.files or mount not in self._mounts or not self._unreachable.isdisjoint(above)
 
     def _enter(self, relative: str, mount: str, device_above: int | None) -> None:
+        self.folder_stamps[folder := self._folder / relative] = None
         try:
-            status = (self._folder / relative).stat()
+            self.folder_stamps[folder] = stamp_of(status := folder.stat())
             if relative and status.st_ino and _identity(status) in self._visited:
                 return
             self._visited.add(_identity(status))
-            with os.scandir(self._folder / relative) as listing:
+            with os.scandir(folder) as listing:
                 entries = [entry for entry in listing if not _is_housekeeping(entry.name.lower())]
         except OSError:
             entries = []
@@ -91,7 +101,7 @@ class Scan:
         music, sheets = {}, {}
         for entry in sorted(entries, key=lambda entry: entry.name):
             path = f"{relative}/{entry.name}" if relative else entry.name
-            if self._is_excluded(path):
+            if self._patterns and self._is_excluded(path):
                 continue
             try:
                 if entry.is_symlink():

@@ -9,13 +9,16 @@ import hashlib
 import logging
 import math
 import os
+import sys
+import time
 import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import BaseFileLock, FileLock
 
@@ -23,17 +26,29 @@ from humdinger.server import recording
 from humdinger.server.database import newer_format
 from humdinger.server.library.analysis import Analysis
 from humdinger.server.library.catalogue import Catalogue, Reading
-from humdinger.server.library.scan import stamp_of
+from humdinger.server.library.scan import stamp_at, stamp_of
 from humdinger.server.search import Search, Shelf
 from humdinger.server.searches import SEARCHES
-from humdinger.server.segment import Segment
+from humdinger.server.segment import Arrays, Segment
 from humdinger.shared.errors import LibraryError
 
 _MERGE_FAN = 6  # This many segments of about one size become one.
 _SMALL_BYTES = 200_000  # Below this, all are of one size.
-_FULL_BYTES = 24_000_000  # From this, a segment merges no further, which bounds a merge's memory.
+_FULL_BYTES = 24_000_000  # From this, a segment merges no further.
+_MOST_MERGED_BYTES = 3 * _FULL_BYTES  # Bounds a merge's memory.
+_CHECK_EVERY_S = 7 * 24 * 3600
+_CHECK_AT_ONCE_BYTES = 200_000_000
 
 _log = logging.getLogger(__name__)
+
+
+class _Written(NamedTuple):
+    """A segment's file, which the catalogue does not name yet."""
+
+    search: Search[Any]
+    track_ids: Sequence[str]
+    file: Path
+    crc32: int
 
 
 class Store:
@@ -44,7 +59,8 @@ class Store:
         self._rows = self.catalogue.database.rows
         self._folder = data / "index" / "segments"
         self._lock = FileLock(data / "index" / "lock")
-        self._mapped: dict[str, Segment] = {}
+        self._shelved: dict[str, tuple[int, Shelf]] = {}
+        """By a segment's name, with how many of its slots were alive. None ever comes back to life."""
         for search in SEARCHES:
             if self._rows("SELECT 1 FROM segments WHERE search = ? AND version > ?", search.name, search.version):
                 raise newer_format(data / "index")
@@ -58,14 +74,14 @@ class Store:
                 tracks = {each.track_id: each.arrays[search.name] for each in analyses if search.name in each.arrays}
                 if tracks:
                     segment = Segment.pack(list(tracks.values()), search.build_tables)
-                    written.append((self._write(search, segment), search, list(tracks)))
+                    written.append(self._write(search, segment, list(tracks)))
                     if search is recording.SEARCH:
                         copies = self._copies(segment, list(tracks))
             with self.catalogue.database.transaction() as connection:
                 durations_s = [(analysis.track_id, analysis.duration_s) for analysis in analyses]
-                connection.executemany("INSERT OR IGNORE INTO tracks VALUES (?, ?, NULL)", durations_s)
-                for file, search, track_ids in written:
-                    self._enter(file, search, track_ids)
+                connection.executemany("INSERT OR IGNORE INTO tracks (id, duration_s) VALUES (?, ?)", durations_s)
+                for each in written:
+                    self._enter(each)
                 pair = (
                     "INSERT OR IGNORE INTO copies SELECT a.id, b.id FROM tracks a, tracks b WHERE (a.id, b.id) = (?, ?)"
                 )
@@ -77,25 +93,29 @@ class Store:
         """A search's segments, with each track under the id that `stands_for` gives it, or passed over."""
         shelves = []
         with self.locked():
-            query = "SELECT name, slots FROM segments WHERE search = ? ORDER BY rowid"
-            for name, slots in self._rows(query, search.name):
-                track_ids: list[str | None] = [None] * slots
-                for slot, track_id in self._rows("SELECT slot, track FROM analyses WHERE segment = ?", name):
-                    track_ids[slot] = stands_for(track_id)
-                if any(track_ids) and (segment := self._open(name)):
-                    shelves.append(Shelf(segment, track_ids))
-            for name in self._mapped.keys() - self._names():
-                del self._mapped[name]
+            query = "SELECT name, slots, alive, checked_stamp FROM segments WHERE search = ? AND alive ORDER BY rowid"
+            for name, slots, alive, checked_stamp in self._rows(query, search.name):
+                if self._is_sound(name, checked_stamp) and (shelf := self._shelf(name, slots, alive)):
+                    track_ids = [track_id and stands_for(track_id) for track_id in shelf.track_ids]
+                    if any(track_ids):
+                        shelves.append(Shelf(shelf.segment, track_ids))
+            for name in self._shelved.keys() - self._names():
+                del self._shelved[name]
         return shelves
 
     def check(self, thoroughly: bool) -> None:
         """Drop damaged segments, so that their tracks are analysed again.
 
-        Unless `thoroughly`, only the files that something has touched are read, which misses a decaying disk.
+        Files that something has touched are read. A decaying disk leaves no such trace, so `thoroughly` also reads
+        those that have not been read for a week: the longest unread first, and only so many as take a moment.
         """
+        allowance = _CHECK_AT_ONCE_BYTES if thoroughly else 0
+        query = "SELECT name, size, checked_stamp, checked_at FROM segments ORDER BY checked_at"
         with self.explained():
-            for name in self._names():
-                if thoroughly or not self._is_untouched(name):
+            for name, size, checked_stamp, checked_at in self._rows(query):
+                is_due = allowance > 0 and abs(time.time() - checked_at) > _CHECK_EVERY_S
+                if is_due or stamp_at(self._folder / name) != checked_stamp:
+                    allowance -= size
                     with self.locked():
                         self._verify(name)
 
@@ -110,11 +130,11 @@ class Store:
     def sweep(self) -> None:
         """Delete the segments that hold no track any more, and the files that nothing names."""
         with self.locked():
-            self._rows("DELETE FROM segments WHERE name NOT IN (SELECT segment FROM analyses)")
+            self._rows("DELETE FROM segments WHERE NOT alive")
             named = self._names()
             for file in self._folder.glob("*.segment"):
                 if file.name not in named:
-                    self._mapped.pop(file.name, None)
+                    self._shelved.pop(file.name, None)
                     with suppress(PermissionError):  # Windows keeps a file that is still mapped.
                         file.unlink()
 
@@ -142,7 +162,7 @@ class Store:
     def _names(self) -> set[str]:
         return {name for (name,) in self._rows("SELECT name FROM segments")}
 
-    def _write(self, search: Search[Any], segment: Segment) -> Path:
+    def _write(self, search: Search[Any], segment: Segment, track_ids: Sequence[str]) -> _Written:
         self._folder.mkdir(exist_ok=True)
         file = self._folder / f"{search.name}-{uuid.uuid4().hex}.segment"
         try:
@@ -150,15 +170,17 @@ class Store:
         except OSError:
             file.unlink(missing_ok=True)
             raise
-        return file
+        return _Written(search, track_ids, file, _crc32(file))
 
-    def _enter(self, file: Path, search: Search[Any], track_ids: Sequence[str]) -> None:
+    def _enter(self, written: _Written) -> None:
+        search, track_ids, file, crc32 = written
         status = file.stat()
-        row = (file.name, search.name, search.version, len(track_ids), status.st_size, _crc32(file), stamp_of(status))
-        self._rows("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
-        insert = "INSERT OR REPLACE INTO analyses SELECT id, ?, ?, ? FROM tracks WHERE id = ?"
+        row = (file.name, search.name, search.version, len(track_ids), status.st_size, crc32, stamp_of(status))
+        self._rows("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?)", *row, time.time())
+        upsert = """INSERT INTO analyses SELECT id, ?1, ?2, ?3 FROM tracks WHERE id = ?4
+            ON CONFLICT DO UPDATE SET (segment, slot) = (?2, ?3)"""
         for slot, track_id in enumerate(track_ids):
-            self._rows(insert, search.name, file.name, slot, track_id)
+            self._rows(upsert, search.name, file.name, slot, track_id)
 
     def _copies(self, fingerprints: Segment, track_ids: Sequence[str]) -> set[tuple[str, str]]:
         """Each new track with each that is the same recording, whether stored or new as well."""
@@ -170,23 +192,27 @@ class Store:
             if other != track_id
         }
 
-    def _open(self, name: str) -> Segment | None:
+    def _shelf(self, name: str, slots: int, alive: int) -> Shelf | None:
         """None if it proves to be damaged."""
-        if not (self._is_untouched(name) or self._verify(name)):
-            return None
-        if name not in self._mapped:
+        was_alive, shelf = self._shelved.get(name, (0, None))
+        if was_alive != alive:
             try:
-                self._mapped[name] = Segment.open(self._folder / name)
+                segment = shelf.segment if shelf else Segment.open(self._folder / name)
             except Exception:  # Decay in a header can surface as almost any error.
                 if self._verify(name):
                     raise
-        return self._mapped.get(name)
+                return None
+            track_ids: list[str | None] = [None] * slots
+            for slot, track_id in self._slots(name):
+                track_ids[slot] = sys.intern(track_id)
+            self._shelved[name] = alive, (shelf := Shelf(segment, track_ids))
+        return shelf
 
-    def _is_untouched(self, name: str) -> bool:
-        with suppress(FileNotFoundError):
-            stamp = stamp_of((self._folder / name).stat())
-            return bool(self._rows("SELECT 1 FROM segments WHERE name = ? AND checked_stamp = ?", name, stamp))
-        return False
+    def _slots(self, name: str) -> list[tuple[int, str]]:
+        return self._rows("SELECT slot, track FROM analyses WHERE segment = ? ORDER BY slot", name)
+
+    def _is_sound(self, name: str, checked_stamp: str) -> bool:
+        return stamp_at(self._folder / name) == checked_stamp or self._verify(name)
 
     def _verify(self, name: str) -> bool:
         """Whether all its bytes are as they were written. If not, it is dropped."""
@@ -197,37 +223,34 @@ class Store:
             if error.errno not in (errno.ENOENT, errno.EIO):  # Checksumming file systems report decay as EIO.
                 raise
         else:
-            if self._rows("SELECT 1 FROM segments WHERE name = ? AND crc32 = ?", name, crc32):
-                self._rows(
-                    "UPDATE segments SET checked_stamp = ?1 WHERE name = ?2 AND checked_stamp != ?1", stamp, name
-                )
+            update = "UPDATE segments SET checked_stamp = ?, checked_at = ? WHERE name = ? AND crc32 = ? RETURNING 1"
+            if self._rows(update, stamp, time.time(), name, crc32):
                 return True
         if self._rows("DELETE FROM segments WHERE name = ? RETURNING name", name):
             _log.warning("Segment %s is damaged or missing; its tracks will be analysed again.", name)
         return False
 
     def _next_merge(self, search: Search[Any]) -> list[str]:
-        tiers = defaultdict(list)
-        query = """
-            SELECT name, size, slots, count(*) FROM segments JOIN analyses ON segment = name
-            WHERE segments.search = ? AND version = ? GROUP BY name ORDER BY size"""
+        tiers: dict[int, dict[str, int]] = defaultdict(dict)
+        query = "SELECT name, size, slots, alive FROM segments WHERE search = ? AND version = ? AND alive ORDER BY size"
         for name, size, slots, alive in self._rows(query, search.name, search.version):
             if alive < slots / 2:
                 return [name]
             if size < _FULL_BYTES:
-                tiers[int(math.log(max(1, size / _SMALL_BYTES), _MERGE_FAN))].append(name)
-        return next((names[:_MERGE_FAN] for names in tiers.values() if len(names) >= _MERGE_FAN), [])
+                tiers[int(math.log(max(1, size / _SMALL_BYTES), _MERGE_FAN))][name] = size
+        sizes = next((tier for tier in tiers.values() if len(tier) >= _MERGE_FAN), {})
+        totals = zip(sizes, accumulate(sizes.values()), strict=True)
+        return [name for name, total in totals if total <= _MOST_MERGED_BYTES][:_MERGE_FAN]
 
     def _merge(self, search: Search[Any], names: Sequence[str]) -> None:
-        tracks = {}
+        tracks: dict[str, Arrays] = {}
         for name in filter(self._verify, names):  # Damage must not be copied under a fresh checksum.
             segment = Segment.open(self._folder / name)
-            for slot, track_id in self._rows("SELECT slot, track FROM analyses WHERE segment = ?", name):
-                tracks[track_id] = segment.track(slot)
+            tracks |= {track_id: segment.track(slot) for slot, track_id in self._slots(name)}
         if tracks:
-            file = self._write(search, Segment.pack(list(tracks.values()), search.build_tables))
+            written = self._write(search, Segment.pack(list(tracks.values()), search.build_tables), list(tracks))
             with self.catalogue.database.transaction():
-                self._enter(file, search, list(tracks))
+                self._enter(written)
 
 
 def _crc32(file: Path) -> int:

@@ -46,17 +46,17 @@ class _Tracks:
             for shelf in shelves
             for slot in np.flatnonzero(np.diff(shelf.segment.bounds("vector"))).tolist()
         ]
-        row_of = {track_id: row for row, track_id in enumerate(row_ids) if track_id is not None}
-        vectors = np.concatenate([_NO_VECTORS, *(shelf.segment.column("vector") for shelf in shelves)])
-        self.ids = sorted(row_of)
-        self.space = Space(vectors[[row_of[track_id] for track_id in self.ids]])
+        place_of = {track_id: place for place, track_id in enumerate(row_ids) if track_id is not None}
+        self.ids = sorted(place_of)
+        blocks = [shelf.segment.column("vector") for shelf in shelves] or [_NO_VECTORS]
+        self.space = Space(blocks, np.array([place_of[track_id] for track_id in self.ids], np.intp))
 
     def rows(self, track_ids: Sequence[str]) -> Rows:
         rows = [bisect_left(self.ids, track_id) for track_id in track_ids]
         for row, track_id in zip(rows, track_ids, strict=True):
             if self.ids[row : row + 1] != [track_id]:
                 raise RefusedError(
-                    f"track {track_id} is silent, under a second long or not analysed yet; choose another"
+                    f"Track {track_id} is silent, under a second long, a MIDI file or not analysed yet; choose another."
                 )
         return np.array(rows, np.intp)
 
@@ -66,7 +66,7 @@ class _Tracks:
 
 
 class LikenessIndex:
-    """Opening reads nothing; the first ranking gathers the vectors.
+    """Opening reads nothing; the first ranking puts the tracks in order.
 
     A candidate's `confidence` is its likeness, which is no probability: near 1 for the same sound, 0.5 for
     two sounds as close as each is to its usual neighbours in this library, and less beyond that.
@@ -94,7 +94,7 @@ class LikenessIndex:
     def neighbours(self, seed_ids: Sequence[str]) -> Iterator[Candidate]:
         """The same without an end but the library's, for a caller that passes over some."""
         if not seed_ids:
-            raise RefusedError("there is nothing to compare with; name at least one track")
+            raise RefusedError("There is nothing to compare with; name at least one track.")
         seeds = self._tracks.rows(sorted(set(seed_ids)))
         return self._tracks.ranked(self._tracks.space.points(seeds).mean(axis=0), without=seeds)
 

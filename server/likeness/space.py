@@ -1,6 +1,6 @@
 """How alike vectors are, measured against the library that they are in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,17 +24,21 @@ class Space:
     A hub lies near everything, and would turn up in every ranking. So each squared distance is divided by the
     geometric mean of both ends' reach: the mean squared distance to the ten nearest of the anchors, which are
     an even sample of the library. Likeness is 1 / (1 + that ratio).
+
+    The vectors stay in their `blocks`, which may be mapped files. Row `i` is at `places[i]`, counted through them all.
     """
 
-    def __init__(self, vectors: Vectors) -> None:
-        self._vectors = vectors
-        self._anchor_rows = np.linspace(0, len(vectors) - 1, min(len(vectors), _MOST_ANCHORS), dtype=np.intp)
+    def __init__(self, blocks: Sequence[Vectors], places: Rows) -> None:
+        self._blocks = blocks
+        self._places = places
+        self._starts = np.cumsum([0, *map(len, blocks)])
+        self._anchor_rows = np.linspace(0, len(places) - 1, min(len(places), _MOST_ANCHORS), dtype=np.intp)
         self._anchors = self.points(self._anchor_rows)
-        self._known_reach = np.zeros(len(vectors), np.float32)
+        self._known_reach = np.zeros(len(places), np.float32)
 
     def points(self, rows: Rows) -> Floats:
         """Those vectors as whole-numbered floats, whose products are exact in any order of summing."""
-        return self._vectors[rows].astype(np.float32)
+        return self._vectors(rows).astype(np.float32)
 
     def ranking(self, point: Floats, without: Rows) -> Iterator[tuple[int, float]]:
         """The other rows and their likeness to `point`, best first.
@@ -43,7 +47,8 @@ class Space:
         (query expansion). Rows are then ranked a page at a time, the pages in order of plain distance.
         """
         point = _normalised(point)
-        order = np.argsort(-_products(self._vectors, point))
+        products = np.concatenate([_products(block, point) for block in self._blocks])
+        order = np.argsort(-products[self._places])
         order = order[~np.isin(order, without)]
         point = self._expanded(point, order[:_PAGE_ROWS])
         ceiling = 1.0
@@ -60,13 +65,23 @@ class Space:
         points, reach = self.points(rows), self._row_reach(rows)
         return _likeness(points @ points.T, np.outer(reach, reach))
 
+    def _vectors(self, rows: Rows) -> Vectors:
+        places = self._places[rows]
+        homes = self._starts.searchsorted(places, side="right") - 1
+        vectors = np.empty((len(rows), self._blocks[0].shape[1]), np.int8)
+        for home in set(homes.tolist()):
+            here = homes == home
+            vectors[here] = self._blocks[home][places[here] - self._starts[home]]
+        vectors.flags.writeable = False  # As a segment's are, so that the kernel compiles once.
+        return vectors
+
     def _expanded(self, point: Floats, rows: Rows) -> Floats:
         best_first = np.argsort(-self._likeness_to(point, rows), kind="stable")
         nearest = self.points(rows[best_first[:_FEEDBACK_NEIGHBOURS]])
         return _normalised(point + np.maximum(nearest @ point / VECTOR_NORM**2, 0) @ nearest)
 
     def _likeness_to(self, point: Floats, rows: Rows) -> Floats:
-        products = _products(self._vectors[rows], point)
+        products = _products(self._vectors(rows), point)
         return _likeness(products, _reach(self._anchors @ point) * self._row_reach(rows))
 
     def _row_reach(self, rows: Rows) -> Floats:

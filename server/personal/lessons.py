@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from humdinger.server.database import Database
-from humdinger.server.library.listing import folded
+from humdinger.server.library.names import folded
 from humdinger.server.melody import teaching
 from humdinger.shared.errors import RefusedError
 from humdinger.shared.features.framing import Records

@@ -5,13 +5,15 @@ from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
 from humdinger.server.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows, frame_of, has_peak
-from humdinger.server.recording.landmarks import strongest_landmarks
+from humdinger.server.recording.landmarks import Integers, strongest_landmarks
 from humdinger.server.recording.stacks import Stacks
 from humdinger.shared.features.peaks import FREQUENCIES
 
 _PROBES = 3
 _PROBE_ROWS = BLANK_ROWS
 _NOMINEES = 8
+_SUSPECT_SHARE = 0.3
+"""Of the probed rows' strongest peaks. Every segment has nominees, and this spares comparing them all in full."""
 _MOST_LEAD_IN_ROWS = 6
 _ALIGNING_PEAKS = 6
 _COMPARED_PEAKS = 16
@@ -30,9 +32,10 @@ def copies_of(rows: Rows, library: Stacks) -> list[str]:
     suspects: dict[str, Rows] = {}
     for part in np.array_split(sounding, _PROBES):
         if len(part):
-            landmarks = _probe(rows, int(part[len(part) // 2]))
+            row = int(part[len(part) // 2])
+            landmarks, probed = _probe(rows, row), rows[row : row + _PROBE_ROWS]
             for stack in library.stacks:
-                places = map(stack.place, stack.nominate(landmarks, _NOMINEES).tolist())
+                places = map(stack.place, _borne_out(probed, stack.rows, stack.nominate(landmarks, _NOMINEES)).tolist())
                 suspects |= {place.track_id: place.rows for place in places}
     return sorted(track_id for track_id, other in suspects.items() if same_recording(rows, other))
 
@@ -66,6 +69,16 @@ def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
     frame_bits = frames.bit_length()
     keys, starts = np.divmod(strongest_landmarks(rows[row : row + _PROBE_ROWS + 1], frame_bits), 1 << frame_bits)
     return np.stack([keys, frames - 1 - starts, np.ones_like(keys)], 1).astype(np.int32)
+
+
+@kernel
+def _borne_out(probed: Rows, other: Rows, last_frames: Integers) -> Integers:
+    """Those frames of `other` at which the probed rows may well end."""
+    kept = np.zeros(len(last_frames), np.bool_)
+    for i, last_frame in enumerate(last_frames):
+        shares = _shares_found(probed, other, last_frame + 1 - _PROBE_ROWS * ROW_FRAMES)
+        kept[i] = shares.mean() >= _SUSPECT_SHARE
+    return last_frames[kept]
 
 
 @kernel

@@ -9,6 +9,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from humdinger.server.library.listing import file_of
 from humdinger.server.service import api
 from humdinger.server.service.pump import turn_of
 from humdinger.server.web.covers import cover_jpeg
@@ -70,7 +71,7 @@ async def playlist(request: Request) -> Response:
 def _track_and_file(request: Request) -> tuple[Track, Path] | None:
     snapshot = api.keeper_of(request).snapshot
     track = snapshot.track(request.path_params["track_id"])
-    return (track, snapshot.listing.files[track.id]) if track and track.path else None
+    return (track, file_of(track)) if track and track.path else None
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:

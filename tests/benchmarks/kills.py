@@ -39,10 +39,15 @@ def make_music(folder, count):
         save(folder / f"{number:03}.flac", sound[start : start + _CLIP_S * synthesis.RATE_HZ])
 
 
+def check_all(store):
+    store.catalogue.database.rows("UPDATE segments SET checked_stamp = ''")
+    store.check(thoroughly=False)
+
+
 def answers(data, music):
     """The tracks, a hash of each stored analysis, and each search's ranking for some excerpts."""
     store = Store(data)
-    store.check(thoroughly=True)
+    check_all(store)
     snapshot = Snapshot(store, Listing(store.catalogue), [])
     stored = {
         (search.name, track_id, name): hashlib.sha256(array.tobytes()).digest()
@@ -112,7 +117,7 @@ def run(scratch, kills, files, seed=0):
             rows = store.catalogue.database.rows
             named = {name for (name,) in rows("SELECT name FROM segments")}
             counts["kills that left an unnamed segment"] += bool(_segment_files(data) - named)
-            store.check(thoroughly=True)
+            check_all(store)
             assert rows("PRAGMA integrity_check") == [("ok",)]
             assert len(rows("SELECT name FROM segments")) == len(named), "a named segment was damaged"
             listing = Listing(store.catalogue)

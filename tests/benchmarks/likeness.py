@@ -122,7 +122,7 @@ def our_distances(textures, folds, change=as_fitted, query_textures=None):
     distances = np.zeros((len(textures), len(textures)))
     for whitening, slots in folds:
         whitening = change(whitening)
-        library = space.Space(np.array([whitening.apply(texture) for texture in textures]))
+        library = space.Space([np.array([whitening.apply(texture) for texture in textures])], np.arange(len(textures)))
         for slot in slots:
             point = whitening.apply((query_textures or textures)[slot]).astype(np.float32)
             rows, likeness = zip(*library.ranking(point, np.array([slot])), strict=True)

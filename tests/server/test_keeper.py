@@ -8,6 +8,7 @@ from humdinger.server.commands.index import index_with_progress
 from humdinger.server.keeper import Keeper
 from humdinger.server.library import indexer
 from humdinger.server.library.store import Store
+from humdinger.server.personal.lessons import titled_tune
 from humdinger.server.requests import answer
 from humdinger.shared import messages as m
 from humdinger.shared.decoding import decode_whole
@@ -23,8 +24,8 @@ def keeping(tmp_path, monkeypatch):
     monkeypatch.setattr(indexer, "Worker", InlineWorker)
 
     @contextmanager
-    def keep(*folders, data=tmp_path / "data"):
-        keeper = Keeper(Settings(data=data, rescan_s=0.05), folders)
+    def keep(*folders, data=tmp_path / "data", rescan_s=0.05):
+        keeper = Keeper(Settings(data=data, rescan_s=rescan_s), folders)
         threads = keeper.keep_up_to_date()
         try:
             yield keeper
@@ -56,6 +57,26 @@ def test_changes_are_picked_up_and_logged_once(keeping, tmp_path, caplog):
         music.rename(tmp_path / "away")
         wait_for(lambda: status(keeper).folders == [m.Folder(str(music), 2, 2)], "the folder to be offline")
     assert caplog.text.count("bad.mp3") == 1
+
+
+def test_a_new_album_is_seen_long_before_the_next_look(keeping, tmp_path, monkeypatch):
+    monkeypatch.setattr("humdinger.server.keeper._SHORTEST_RESCAN_S", 600)
+    album(tmp_path / "music/artist", 1)
+    album(tmp_path / "new", 1, first=1)
+    with keeping(tmp_path / "music", rescan_s=None) as keeper:
+        await_tracks(keeper, 1)
+        (tmp_path / "new").rename(tmp_path / "music/artist/new")
+        await_tracks(keeper, 2)
+
+
+def test_a_lesson_leaves_the_listing_and_the_indexes_as_they_are(tmp_path):
+    keeper = Keeper(Settings(data=tmp_path / "data"), ())
+    before = keeper.snapshot
+    hum = decode_whole(save(tmp_path / "hum.flac", synthesis.hum(TUNE["Greensleeves"], 0)))
+    keeper.lessons.add(tune := titled_tune("Mine"), FeatureWriter().push(hum).pitch)
+    keeper.refresh()
+    assert keeper.snapshot.find("mine") == [tune]
+    assert keeper.snapshot.listing is before.listing and keeper.snapshot.likeness is before.likeness
 
 
 def test_a_new_library_does_not_pass_for_an_empty_one(keeping, tmp_path, monkeypatch):

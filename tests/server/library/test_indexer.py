@@ -11,6 +11,7 @@ import pytest
 
 from humdinger.server.library import analysis, catalogue, indexer, reading, store
 from humdinger.server.library.indexer import Indexer, Progress
+from humdinger.server.library.listing import file_of
 from humdinger.server.library.scan import Found
 from humdinger.server.searches import SEARCHES
 from humdinger.shared.errors import LibraryError, UnreadableFileError
@@ -40,7 +41,7 @@ def test_moved_files_answer_throughout_and_are_not_analysed_again(library):
     listing = library.index()
     assert listing.tracks.keys() == ids and library.jobs == {"identify": 2}
     assert {track.title for track in listing.tracks.values()} == {"renamed", "1"}
-    assert {file.parent.name for file in listing.files.values()} == {"new"}
+    assert {file.parent.name for file in map(file_of, listing.tracks.values())} == {"new"}
 
 
 def test_a_retag_that_keeps_the_size_and_the_date_is_noticed(library):

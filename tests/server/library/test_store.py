@@ -14,9 +14,9 @@ def flip(file, offset):
 
 
 def decay(library, file, offset):
-    """Damage that leaves no trace in the file's dates."""
+    """Damage, over eight days, that leaves no trace in the file's dates."""
     flip(file, offset)
-    update = "UPDATE segments SET checked_stamp = ? WHERE name = ?"
+    update = "UPDATE segments SET checked_stamp = ?, checked_at = checked_at - 8 * 86400 WHERE name = ?"
     library.store.catalogue.database.rows(update, stamp_of(file.stat()), file.name)
 
 
@@ -43,6 +43,18 @@ def test_decay_is_found_by_a_thorough_check_or_when_the_header_fails(library):
     assert library.store.catalogue.versions(track_id).keys() == {"melody", "likeness"}
     library.store.check(thoroughly=True)
     assert library.store.catalogue.versions(track_id).keys() == {"melody"}
+
+
+def test_a_thorough_check_reads_only_so_much_and_the_next_goes_on(library, monkeypatch):
+    monkeypatch.setattr(store, "_CHECK_AT_ONCE_BYTES", 1)
+    album(library.music, 1)
+    library.index()
+    (track_id,) = library.listing().tracks
+    for segment in library.segments():
+        decay(library, segment, -1)
+    for left in (2, 1, 0):
+        library.store.check(thoroughly=True)
+        assert len(library.store.catalogue.versions(track_id)) == left
 
 
 def test_merging_keeps_segments_few_and_does_not_launder_decay(library, monkeypatch):
