@@ -47,6 +47,7 @@ def test_a_flood_is_held_back_and_still_answered(nas, monkeypatch):
     delays_s = []
     delay_s = Pace.delay_s
     monkeypatch.setattr(Pace, "delay_s", lambda pace, _: delays_s.append(delay_s(pace, 100)) or 0)
+    monkeypatch.setattr(Pace, "is_used", lambda _: True)  # By the real clock, a sweep would find it long unused.
     monkeypatch.setattr(pump, "MESSAGES_PER_S", 4)
     monkeypatch.setattr(door, "REQUESTS_PER_S", 2)
     with nas.greeted() as connection:
