@@ -52,18 +52,23 @@ def open_audio(source: Source) -> Iterator[InputContainer]:
 
 def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
     """Yield the sound in blocks of about `block_s`, in bounded memory."""
-    heard_any = False
     with open_audio(source) as container:
-        # Radio streams and joined files change their format midway.
-        for (rate_hz, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
-            if rate_hz < _LOWEST_RATE_HZ:
-                raise UnreadableFileError(f"claims a sample rate of {rate_hz} Hz, which holds no music; replace it")
-            resampler = av.AudioResampler("fltp", rate=RATE_HZ, frame_size=round(block_s * RATE_HZ))
-            downmix = Downmix()
-            for frame in chain(_joined(frames, block_s * rate_hz / _PIECES_PER_BLOCK), [None]):
-                for block in resampler.resample(frame):
-                    heard_any = True
-                    yield downmix.push(_tamed(np.asarray(block.to_ndarray(), np.float32)))
+        yield from sound_of(container, block_s)
+
+
+def sound_of(container: InputContainer, block_s: float) -> Generator[Floats]:
+    """As `decode`, from within `open_audio`."""
+    heard_any = False
+    # Radio streams and joined files change their format midway.
+    for (rate_hz, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+        if rate_hz < _LOWEST_RATE_HZ:
+            raise UnreadableFileError(f"claims a sample rate of {rate_hz} Hz, which holds no music; replace it")
+        resampler = av.AudioResampler("fltp", rate=RATE_HZ, frame_size=round(block_s * RATE_HZ))
+        downmix = Downmix()
+        for frame in chain(_joined(frames, block_s * rate_hz / _PIECES_PER_BLOCK), [None]):
+            for block in resampler.resample(frame):
+                heard_any = True
+                yield downmix.push(_tamed(np.asarray(block.to_ndarray(), np.float32)))
     if not heard_any:
         raise UnreadableFileError("holds no sound that can be decoded; it may be empty or cut short")
 

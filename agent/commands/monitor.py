@@ -3,8 +3,8 @@
 import math
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import click
 import msgspec
@@ -17,7 +17,7 @@ from humdinger.agent.microphone import rescan_devices
 from humdinger.agent.monitoring import BLOCK_S, follow, microphone_sound
 from humdinger.agent.output import incompleteness, note, print_json
 from humdinger.agent.plays import play_json, play_line
-from humdinger.shared.decoding import decode, open_audio
+from humdinger.shared.decoding import decode, open_audio, sound_of
 from humdinger.shared.errors import (
     HumdingerError,
     MicrophoneError,
@@ -35,6 +35,7 @@ from humdinger.shared.text import label
 _RETRY_S = 2.0
 _SAME_TROUBLE_S = 60.0  # One that is back sooner is not told again.
 _FILE_BLOCK_S = 8.0
+_FRESH_S = 30.0  # A request that has waited longer, as for a library to be indexed, may have been dropped.
 
 
 @click.command()
@@ -51,12 +52,14 @@ def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool
     log = _PlayLog(as_json, updates)
     with suppress(KeyboardInterrupt):
         try:
-            log.live = source is None or (_is_url(source) and _is_endless(source))
+            url = _Url(source) if source and source.lower().startswith(("http://", "https://")) else None
+            log.live = url.is_endless if url else source is None
             if log.live:
-                _monitor_for_ever(settings, source, log)
+                _monitor_for_ever(settings, url, log)
             else:
+                sound = url.sound() if url else decode(source_of(source or ""), _FILE_BLOCK_S)
                 with connected(settings, "room") as connection:
-                    _monitor_once(connection, settings, source, log)
+                    _monitor_once(connection, settings.name, sound, log)
         except UnreadableFileError as error:
             raise UnreadableFileError(f"{source} {error}.") from error
         finally:
@@ -101,17 +104,28 @@ class _PlayLog:
             note(f"Now playing: {label(play.track)}")
 
 
-def _is_url(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))
+class _Url:
+    """The request that shows whether it ends is also the first to be heard."""
+
+    def __init__(self, url: str) -> None:
+        self.text = url
+        self._request = ExitStack()
+        self._container = self._request.enter_context(open_audio(url))
+        self._fresh_until_s = time.monotonic() + _FRESH_S
+        # A URL may also lead to a file, which must not go round and round into the history.
+        self.is_endless = self._container.duration is None
+
+    def sound(self) -> Generator[Floats]:
+        block_s = BLOCK_S if self.is_endless else _FILE_BLOCK_S
+        is_fresh, self._fresh_until_s = time.monotonic() < self._fresh_until_s, -math.inf
+        with self._request:
+            if is_fresh:
+                yield from sound_of(self._container, block_s)
+                return
+        yield from decode(self.text, block_s)
 
 
-def _is_endless(url: str) -> bool:
-    """A URL may also lead to a file, which must not go round and round into the history."""
-    with open_audio(url) as container:
-        return container.duration is None
-
-
-def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> None:
+def _monitor_for_ever(settings: Settings, url: _Url | None, log: _PlayLog) -> None:
     troubled_s: dict[str, float] = {}
 
     @contextmanager
@@ -122,7 +136,9 @@ def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> Non
             # A source or a pairing that has never worked is more likely wrong than away.
             if not log.has_listened and not isinstance(error, ServerError | RefusedError):
                 raise
-            text = f"{url} {error}." if isinstance(error, UnreadableFileError) else f"{error} Still trying."
+            text = (
+                f"{url.text} {error}." if url and isinstance(error, UnreadableFileError) else f"{error} Still trying."
+            )
             if time.monotonic() - troubled_s.get(text, -math.inf) > _SAME_TROUBLE_S:
                 note(text)
             troubled_s[text] = time.monotonic()
@@ -134,18 +150,19 @@ def _monitor_for_ever(settings: Settings, url: str | None, log: _PlayLog) -> Non
         with waiting_out(ServerError, RefusedError, UnpairedError), connected(settings, "room") as connection:
             while True:  # The connection, and with it a private server, outlasts the source.
                 with waiting_out(RefusedError, MicrophoneError, UnreadableFileError):
-                    _monitor_once(connection, settings, url, log)
+                    sound = url.sound() if url else _microphone(settings, connection)
+                    _monitor_once(connection, settings.name, sound, log)
 
 
-def _monitor_once(connection: Connection, settings: Settings, source: str | None, log: _PlayLog) -> None:
+def _microphone(settings: Settings, connection: Connection) -> Generator[Floats]:
+    return microphone_sound(
+        settings.microphone, lambda name: note(f"Listening on {name}, with the server at {connection.address}.")
+    )
+
+
+def _monitor_once(connection: Connection, name: str, sound: Generator[Floats], log: _PlayLog) -> None:
     if warning := incompleteness(connection.ask(GetStatus(), Status)):
         note(warning)
-    if source is None:
-        sound = microphone_sound(
-            settings.microphone, lambda name: note(f"Listening on {name}, with the server at {connection.address}.")
-        )
-    else:
-        sound = decode(source if _is_url(source) else source_of(source), BLOCK_S if log.live else _FILE_BLOCK_S)
 
     def heard() -> Iterator[Floats]:
         for block in sound:
@@ -154,4 +171,4 @@ def _monitor_once(connection: Connection, settings: Settings, source: str | None
 
     log.begin_stream()
     with closing(sound):
-        follow(connection, StartMonitor(settings.name, log.live), heard(), log.report)
+        follow(connection, StartMonitor(name, log.live), heard(), log.report)

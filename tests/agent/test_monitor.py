@@ -57,8 +57,11 @@ def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server,
     file = save(tmp_path / "stream.flac", arrangement("Greensleeves")[: 12 * RATE_HZ])
     endless = subprocess.run(["ffmpeg", "-i", file, "-f", "ogg", "-c:a", "flac", "-"], capture_output=True).stdout
 
+    requested = []
+
     class Radio(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
+            requested.append(self.path)
             self.send_response(200)
             if self.path == "/file":
                 self.send_header("Content-Length", str(file.stat().st_size))
@@ -67,13 +70,14 @@ def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server,
                 self.wfile.write(endless if self.path == "/live" else file.read_bytes())
 
     with http.server.HTTPServer(("127.0.0.1", 0), Radio) as radio:
-        threading.Thread(target=lambda: [radio.handle_request() for _ in range(4)], daemon=True).start()
+        threading.Thread(target=lambda: [radio.handle_request() for _ in range(2)], daemon=True).start()
         url = f"http://127.0.0.1:{radio.server_port}"
         (in_a_file,) = server.owner.json("monitor", f"{url}/file", "--name", "=radio()")
         assert in_a_file["start_s"] == pytest.approx(0, abs=2)
         process = server.owner.start("monitor", f"{url}/live", "--name", "=radio()")
         assert await_line(process.stderr) == "Now playing: Greensleeves - Traditional\n"
     process.terminate()
+    assert requested == ["/file", "/live"]
     assert "Greensleeves" in finished(process).stdout
     (row,) = csv.DictReader(io.StringIO(server.owner.run("history", "--csv", "--agent", "=radio()").stdout))
     assert (row["agent"], row["title"]) == ("'=radio()", "Greensleeves")
