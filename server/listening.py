@@ -28,28 +28,29 @@ class Listening:
         for listener in (self._texture, self._hum, self._tune, self._recording, self._likeness):
             listener.push(features)
 
-    def answer(self, top: int) -> Answer:
+    def answer(self, top: int, interim: bool = False) -> Answer:
+        """An `interim` answer comes at once, and may miss a tune that the last half second has brought forward."""
         texture = self._texture.judge()
         if texture is Texture.SILENCE:
             return Answer("hum" if self._mode == "auto" else self._mode, "none", [])
         match self._mode:
             case "hum":
-                return self._hummed(top, texture)
+                return self._hummed(top, texture, interim)
             case "room":
                 return judge("room", self._recording.rank(top))
             case "similar":
                 return self._sound_alikes(top, texture)
             case "auto":
-                return self._whichever_fits(top, texture)
+                return self._whichever_fits(top, texture, interim)
 
-    def _hummed(self, top: int, texture: Texture) -> Answer:
-        hummed = judge("hum", self._hum.rank(top))
+    def _hummed(self, top: int, texture: Texture, interim: bool) -> Answer:
+        hummed = judge("hum", self._hum.rank(top, interim))
         if texture is Texture.NOISE:  # Unless it is a hum after all, heard through much noise.
             verdict: Verdict = "unsure" if hummed.verdict == "match" else "none"
             return Answer("hum", verdict, hummed.candidates or self._equally_unlikely(top))
         if hummed.candidates and (texture is Texture.VOICE or hummed.verdict == "match"):
             return hummed
-        in_the_mix = judge("hum", self._tune.rank(top), can_match=texture is Texture.MUSIC)
+        in_the_mix = judge("hum", self._tune.rank(top, interim), can_match=texture is Texture.MUSIC)
         return max(in_the_mix, hummed, key=lambda answer: answer.confidence)
 
     def _equally_unlikely(self, top: int) -> list[Candidate]:
@@ -60,11 +61,11 @@ class Listening:
         candidates = self._likeness.rank(top)
         return Answer("similar", "none", candidates) if texture is Texture.NOISE else judge("similar", candidates)
 
-    def _whichever_fits(self, top: int, texture: Texture) -> Answer:
+    def _whichever_fits(self, top: int, texture: Texture, interim: bool) -> Answer:
         recording = judge("room", self._recording.rank(top))
         if recording.verdict == "match" and texture is not Texture.VOICE:
             return recording
-        tune = self._hummed(top, texture)
+        tune = self._hummed(top, texture, interim)
         if texture is not Texture.MUSIC:
             # A few pure notes can line up with a record's by chance, so another sure tune overrules that.
             overruled = tune.verdict == "match" and tune.leader != recording.leader

@@ -72,7 +72,7 @@ class QueryStream:
 
     def _ranking(self, final: bool) -> Ranking:
         self._has_news = False
-        answer, listing = self._listening.answer(self._start.top), self._snapshot.listing
+        answer, listing = self._listening.answer(self._start.top, interim=not final), self._snapshot.listing
         results = self._snapshot.results(answer.candidates)
         return Ranking(
             final,

@@ -2,7 +2,7 @@
 
 from humdinger.server.melody.analysis import MelodyAnalyser, analyse_notes
 from humdinger.server.melody.index import MelodyIndex
-from humdinger.server.melody.viterbi import build_tables
+from humdinger.server.melody.sketch import build_tables
 from humdinger.server.search import Search
 
 __all__ = ["SEARCH", "MelodyIndex", "analyse_notes"]

@@ -38,6 +38,9 @@ class Contour:
     def __getitem__(self, steps: slice) -> "Contour":
         return Contour(self.midi[steps], self.weights[steps], self.onsets[steps])
 
+    def is_same_as(self, other: "Contour") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
     def pooled(self, count: int) -> "Contour":
         """Each `count` steps as one. Where they hold two notes, the weightier wins, not their mean."""
         whole = self[: len(self) // count * count]

@@ -1,34 +1,46 @@
 """The melody index, and a query of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from humdinger.server.melody import confidence
 from humdinger.server.melody.lead_line import LeadLine
-from humdinger.server.melody.matching import Fit, PhraseMatcher
+from humdinger.server.melody.live import Fits, LiveSearch
+from humdinger.server.melody.matching import match_among
 from humdinger.server.melody.phrases import Phrase, Phraser
+from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.sketch import build_tables
 from humdinger.server.melody.states import STATE_S
 from humdinger.server.melody.teaching import Model
-from humdinger.server.melody.viterbi import Lattice, build_tables
 from humdinger.server.search import Candidate, Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.segment import Arrays, Segment
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import Records
 
+_MOST_FOLLOWED_ODDS = 1.5  # A followed leader has not met its new rivals yet, so only a search can make it sure.
+_SURE_ODDS = 2.0
+
 
 class MelodyIndex:
-    """Tracks, and taught hums under the ids of their tracks."""
+    """Tracks, and taught hums under the ids of their tracks. Opening one reads nothing."""
 
     def __init__(self, shelves: Sequence[Shelf], lessons: Sequence[tuple[str, Model]] = ()) -> None:
         self._shelves = shelves
-        self.lessons = Segment.pack([model.states() for _, model in lessons], build_tables) if lessons else None
-        taught = [Shelf(self.lessons, [track_id for track_id, _ in lessons])] if self.lessons else []
-        self.lattice = Lattice([*shelves, *taught])
-        self.track_count = len(set(self.lattice.track_ids))
+        self._lessons = lessons
 
     def with_lessons(self, lessons: Sequence[tuple[str, Model]]) -> "MelodyIndex":
-        return MelodyIndex(self._shelves, lessons) if lessons else self
+        return MelodyIndex(self._shelves, lessons)
+
+    @cached_property
+    def repertoire(self) -> Repertoire:
+        """The lessons are its last shelf."""
+        if not self._lessons:
+            return Repertoire(self._shelves)
+        segment = Segment.pack([model.states() for _, model in self._lessons], build_tables)
+        return Repertoire([*self._shelves, Shelf(segment, [track_id for track_id, _ in self._lessons])])
 
     def query(self) -> "MelodyQuery":
         """For one voice or instrument, which reads the pitch."""
@@ -39,18 +51,29 @@ class MelodyIndex:
         lead_line = LeadLine()
         return MelodyQuery(self, lambda features: lead_line.push(features.harmonic_sums))
 
-    def position_s(self, track_id: str, phrase: Phrase, fit: Fit) -> float:
-        """Where in the track the query began."""
-        if self.lattice.homes[fit.lattice_track][0] is self.lessons:
-            alone = [
-                Shelf(shelf.segment, [each if each == track_id else None for each in shelf.track_ids])
-                for shelf in self._shelves
-                if track_id in shelf.track_ids
-            ]
-            if not alone:
+    def melodies(self, track_id: str, taught: bool = False) -> list[Arrays]:
+        """The track's own, or those that were taught for it."""
+        tracks = self.repertoire.tracks_of(track_id)
+        return [self.repertoire.melody(track) for track in tracks if self._is_taught(track) == taught]
+
+    def position_s(self, phrase: Phrase, passage: Records) -> float:
+        """Where in the passage's track the query began."""
+        if self._is_taught(track := int(passage["track"])):
+            if not (melodies := self.melodies(self.repertoire.track_ids[track])):
                 return 0.0
-            fit = PhraseMatcher(Lattice(alone)).match(phrase)[track_id]
-        return max(0.0, (fit.alignment.start_state - fit.alignment.tempo * phrase.start_step) * STATE_S)
+            passage = match_among(melodies, phrase.contour)
+        return max(0.0, float(passage["start_state"] - passage["tempo"] * phrase.start_step) * STATE_S)
+
+    def _is_taught(self, track: int) -> bool:
+        return bool(self.repertoire.shelf_of[track] == len(self._shelves))
+
+
+@dataclass(frozen=True)
+class _Matched:
+    phrase: Phrase
+    passages: Records
+    odds: dict[str, float]
+    """The log odds of each passage's track, in the same order."""
 
 
 class MelodyQuery:
@@ -59,35 +82,42 @@ class MelodyQuery:
         self._read_pitch = read_pitch
         self._waiting: list[FeatureBatch] = []
         self._phraser = Phraser()
-        self._matcher: PhraseMatcher | None = None
-        self._matched: dict[int, tuple[Phrase, dict[str, Fit], dict[str, float]]] = {}
-        """By the step at which each phrase starts: its leading tracks' fits and log odds."""
+        self._search: LiveSearch | None = None
+        self._matched: dict[int, _Matched] = {}
+        """By the step at which each phrase starts."""
 
     def push(self, features: FeatureBatch) -> None:
         self._waiting.append(features)
 
-    def rank(self, top: int) -> list[Candidate]:
+    def rank(self, top: int, interim: bool = False) -> list[Candidate]:
+        """An `interim` ranking weighs all that was heard, but only for the leaders of a moment ago."""
         for features in self._waiting:
             self._phraser.push(self._read_pitch(features))
-        if self._waiting and self._index.track_count:
-            for phrase in self._phraser.take():
-                self._match(phrase)
         self._waiting.clear()
-        by_track = confidence.probabilities([odds for _, _, odds in self._matched.values()])
+        if self._index.repertoire.track_count:
+            for phrase in self._phraser.take():
+                self._matched[phrase.start_step] = self._match(phrase, interim)
+        by_track = confidence.probabilities([matched.odds for matched in self._matched.values()])
         leaders = sorted(by_track, key=lambda track_id: (-by_track[track_id], track_id))[:top]
         return [Candidate(track_id, by_track[track_id], self._position_s(track_id)) for track_id in leaders]
 
-    def _match(self, phrase: Phrase) -> None:
-        matcher = self._matcher or PhraseMatcher(self._index.lattice)
-        self._matcher = None if phrase.ended else matcher
-        if (earlier := self._matched.get(phrase.start_step)) and earlier[0].is_same_as(phrase):
-            return  # Only a rest has been heard since.
-        fits = matcher.match(phrase)
-        scores_nats = np.array([fit.alignment.score_nats for fit in fits.values()])
-        odds = confidence.log_odds(phrase.contour, scores_nats, self._index.track_count)
-        self._matched[phrase.start_step] = phrase, fits, dict(zip(fits, odds.tolist(), strict=True))
+    def _match(self, phrase: Phrase, interim: bool) -> _Matched:
+        search = self._search or LiveSearch(self._index.repertoire)
+        self._search = None if phrase.ended else search
+        if phrase.ended or not interim:
+            fits = search.searched(phrase.contour)
+            return _Matched(phrase, fits.passages, self._odds(fits))
+        latest, fits = search.followed(phrase)
+        earned = self._odds(latest)
+        odds = {name: min(now, max(earned[name], _MOST_FOLLOWED_ODDS)) for name, now in self._odds(fits).items()}
+        return _Matched(phrase, fits.passages, odds)
+
+    def _odds(self, fits: Fits) -> dict[str, float]:
+        repertoire = self._index.repertoire
+        odds = confidence.log_odds(fits.contour, fits.passages["score_nats"], repertoire.track_count)
+        return dict(zip(repertoire.ids_of(fits.passages), odds.tolist(), strict=True))
 
     def _position_s(self, track_id: str) -> float:
         """By the earliest phrase that surely fits, or else by the one that fits best."""
-        phrase, fits, _ = max(self._matched.values(), key=lambda matched: min(matched[2].get(track_id, -np.inf), 2))
-        return self._index.position_s(track_id, phrase, fits[track_id])
+        best = max(self._matched.values(), key=lambda matched: min(matched.odds.get(track_id, -np.inf), _SURE_ODDS))
+        return self._index.position_s(best.phrase, best.passages[list(best.odds).index(track_id)])

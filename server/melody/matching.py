@@ -1,46 +1,59 @@
-"""One phrase against the library: both passes."""
+"""One phrase against the library: a cascade, in which each pass looks more closely at what the one before has left."""
 
-from dataclasses import dataclass
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
 
-from humdinger.server.melody.alignment import Aligner, Alignment
-from humdinger.server.melody.phrases import Phrase
-from humdinger.server.melody.viterbi import COARSE_STATES, Lattice, Viterbi
-from humdinger.server.threads import across_cores
+import numpy as np
 
-_PASSAGES = 300
+from humdinger.server.melody.alignment import FINE, ROUGH, aligned
+from humdinger.server.melody.contour import Contour
+from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.sketch import build_tables
+from humdinger.server.melody.viterbi import leading_passages
+from humdinger.server.search import Shelf
+from humdinger.server.segment import Arrays, Segment
+from humdinger.server.threads import Crew
+from humdinger.shared.features.framing import Records
+
+_FEWEST_ROUGH = 500
+_ROUGH_PER_ROOT_CELL = 2.5  # The right passage sinks in a larger library, but the fine pass asks more of it too.
+_FINE = 200
+_FINE_PER_TRACK = 3
+_FOLLOWED = 40
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A track's best passage."""
+def match(repertoire: Repertoire, contour: Contour, crew: Crew | None = None) -> Records:
+    """The best `PASSAGE` of each leading track, best first."""
+    crew = crew or Crew()
+    cells = sum(int(segment.table("cell_bounds")[-1]) for segment in repertoire.segments)
+    count = max(_FEWEST_ROUGH, round(_ROUGH_PER_ROOT_CELL * math.sqrt(cells)))
+    passages = aligned(repertoire, contour, leading_passages(repertoire, contour, count, crew), ROUGH, crew)
+    passages = _first_few(repertoire, passages, _FINE_PER_TRACK)
+    return _first_few(repertoire, aligned(repertoire, contour, passages, FINE, crew), 1)
 
-    lattice_track: int
-    alignment: Alignment
+
+def match_among(melodies: Sequence[Arrays], contour: Contour) -> Records:
+    """The one best `PASSAGE` of a few stored melodies. Its track is the place of its melody among them."""
+    shelf = Shelf(Segment.pack(melodies, build_tables), [""] * len(melodies))
+    return cast(Records, match(Repertoire([shelf]), contour)[0])
 
 
-class PhraseMatcher:
-    def __init__(self, lattice: Lattice) -> None:
-        self._lattice = lattice
-        self._viterbi = Viterbi(lattice)
+def follow(repertoire: Repertoire, contour: Contour, passages: Records, matched_steps: int) -> Records:
+    """The leaders that `match` gave for the first steps of this contour, taken on to its end."""
+    passages = passages[:_FOLLOWED].copy()
+    passages["end_state"] += np.rint(passages["tempo"] * (len(contour) - matched_steps)).astype(np.int64)
+    return aligned(repertoire, contour, passages, FINE, Crew(1))
 
-    def match(self, phrase: Phrase) -> dict[str, Fit]:
-        """Take the phrase as it now stands, and return the leading tracks by id."""
-        viterbi, lattice = self._viterbi, self._lattice
-        viterbi.advance(phrase.contour[viterbi.steps * COARSE_STATES : phrase.settled_steps].pooled(COARSE_STATES))
-        passages = viterbi.leaders(_PASSAGES)
-        # The first pass is a few steps behind, as it can take nothing back.
-        ends = passages.end_states + len(phrase.contour) - (viterbi.steps - 1) * COARSE_STATES - 1
-        places = list(zip(passages.tracks.tolist(), ends.tolist(), passages.keys.tolist(), strict=True))
-        aligner, aligned = Aligner(phrase.contour), {}
 
-        def share(part: int, parts: int) -> None:
-            for place in places[part::parts]:
-                track, end_state, key = place
-                segment, slot = lattice.homes[track]
-                aligned[place] = Fit(track, aligner.align(segment.track(slot), end_state, key))
-
-        across_cores(share)
-        fits: dict[str, Fit] = {}
-        for fit in sorted(map(aligned.__getitem__, places), key=lambda fit: -fit.alignment.score_nats):
-            fits.setdefault(lattice.track_ids[fit.lattice_track], fit)
-        return fits
+def _first_few(repertoire: Repertoire, passages: Records, per_track: int) -> Records:
+    seen: Counter[str] = Counter()
+    kept = []
+    for index, track_id in enumerate(repertoire.ids_of(passages)):
+        seen[track_id] += 1
+        if seen[track_id] <= per_track:
+            kept.append(index)
+        if len(kept) == _FINE:
+            break
+    return np.asarray(passages[kept])

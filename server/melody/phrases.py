@@ -28,12 +28,9 @@ class Phrase:
     """From the start of the query."""
     contour: Contour
     """From the first note to the last."""
-    settled_steps: int
-    """This many will stay as they are."""
+    rest_steps: int
+    """Heard since the last note."""
     ended: bool
-
-    def is_same_as(self, later: "Phrase") -> bool:
-        return len(self.contour) == self.settled_steps == later.settled_steps == len(later.contour)
 
 
 class Phraser:
@@ -77,10 +74,8 @@ class Phraser:
             ends.append(LONGEST_STEPS)
         end = start + int(min(ends, default=LONGEST_STEPS))
         length = int(np.flatnonzero(sounding[start:end])[-1]) + 1
-        settled_length = length if ends else int(np.flatnonzero(~resting)[-1]) + 1
-        return Phrase(
-            self._first_step + start, contour[start : start + length], settled_length, bool(ends)
-        ), end if ends else 0
+        notes, rest_steps = contour[start : start + length], len(contour) - start - length
+        return Phrase(self._first_step + start, notes, rest_steps, bool(ends)), end if ends else 0
 
 
 def _runs(flags: Records, length: int) -> Records:

@@ -14,6 +14,10 @@ STATE_S = STATE_FRAMES * HOP_S
 SCORE_PER_NAT = 16
 """Scores are integers, for the kernels' sake."""
 
+# A state is stored in 15 bytes: half a byte for each class, and a byte for each cue.
+ONSET_BYTE, REST_BYTE, PRIOR_BYTE = range(CLASSES // 2, CLASSES // 2 + 3)
+LOWEST_SCORE, SCORE_GRAIN = -26, 4
+
 # How a hummed pitch strays from the written one: mostly a little, sometimes more, and now and then anywhere.
 _SPREAD_SEMITONES = 0.65
 _STRAY_SPREAD_SEMITONES = 1.5
@@ -57,8 +61,8 @@ def build_states(melody: Floats, onsets: Floats, repeats: Floats | float = 0.0, 
     surely a note begins in each state, and `repeats` how often its passage recurs. A melody found in a mix is
     trusted less in its timing.
 
-    Returns, per state, log-likelihood ratios: `scores` for each hummed class against a random one, `onsets` for
-    a hummed attack, `rests` for a hummed rest, and `priors` for being hummed at all.
+    Returns, `packed`, each state's log-likelihood ratios: `scores` for each hummed class against a random one,
+    `onsets` for a hummed attack, `rests` for a hummed rest, and `priors` for being hummed at all.
     """
     resting = (1 - melody.sum(axis=1, keepdims=True)).clip(0)
     context = _decay(melody, np.exp(-STATE_S / _HOLD_S))
@@ -76,7 +80,27 @@ def build_states(melody: Floats, onsets: Floats, repeats: Floats | float = 0.0, 
         "rests": resting[:, 0],
         "priors": _REPEAT_NATS * np.log1p(np.broadcast_to(repeats, len(melody))),
     }
-    return {name: np.rint(SCORE_PER_NAT * values).astype(np.int8) for name, values in nats.items()}
+    return packed({name: np.rint(SCORE_PER_NAT * values).astype(np.int8) for name, values in nats.items()})
+
+
+def packed(ratios: Arrays) -> Arrays:
+    """As they are stored."""
+    levels = ((ratios["scores"] - (LOWEST_SCORE - SCORE_GRAIN // 2)) // SCORE_GRAIN).clip(0, 15)
+    pairs = levels[:, ::2] | levels[:, 1::2] << 4
+    return {"states": np.column_stack([pairs, ratios["onsets"], ratios["rests"], ratios["priors"]])}
+
+
+def unpacked(track: Arrays) -> Arrays:
+    """The inverse of `packed`."""
+    states = track["states"]
+    pairs = states[:, :ONSET_BYTE]
+    levels = np.stack([pairs, pairs >> 4], axis=2).reshape(-1, CLASSES) & 15
+    return {
+        "scores": LOWEST_SCORE + SCORE_GRAIN * levels,
+        "onsets": states[:, ONSET_BYTE],
+        "rests": states[:, REST_BYTE],
+        "priors": states[:, PRIOR_BYTE],
+    }
 
 
 def _distances(classes: NDArray[np.floating]) -> NDArray[np.floating]:

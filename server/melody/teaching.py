@@ -7,12 +7,10 @@ import msgspec
 import numpy as np
 
 from humdinger.server.melody.contour import Contour
-from humdinger.server.melody.matching import PhraseMatcher
+from humdinger.server.melody.matching import match_among
 from humdinger.server.melody.phrases import Phrase, Phraser
 from humdinger.server.melody.states import CLASSES, build_states, hummed_as, spread
-from humdinger.server.melody.viterbi import Lattice, build_tables
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Arrays, Segment
+from humdinger.server.segment import Arrays
 from humdinger.shared.errors import RefusedError
 from humdinger.shared.features.framing import Floats, Records
 
@@ -50,15 +48,14 @@ def train(takes: Sequence[Records]) -> list[Model]:
     phrases, models = list(waiting), []
     while waiting:
         first = waiting.pop(0)
-        lattice = Lattice([Shelf(Segment.pack([_as_heard(first.contour).states()], build_tables), ["first"])])
-        repeats = []
+        melody, repeats = _as_heard(first.contour).states(), []
         for phrase in phrases:
-            alignment = PhraseMatcher(lattice).match(phrase)["first"].alignment
-            begin, end = (round((state - alignment.start_state) / alignment.tempo) for state in (0, len(first.contour)))
+            passage = match_among([melody], phrase.contour)
+            begin, end = (round((state - passage["start_state"]) / passage["tempo"]) for state in (0, len(first.contour)))
             within = phrase.contour[max(0, begin) : max(0, end)]
-            fits = alignment.score_nats > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
+            fits = passage["score_nats"] > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
             if fits and phrase is not first and len(within) > 1:
-                repeats.append(Contour(within.midi + alignment.semitones, within.weights, within.onsets))
+                repeats.append(Contour(within.midi + passage["semitones"], within.weights, within.onsets))
                 if len(within) > 0.9 * len(phrase.contour):
                     waiting = [each for each in waiting if each is not phrase]
         models.append(_baum_welch(first.contour, repeats) if repeats else _as_heard(first.contour))

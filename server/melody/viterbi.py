@@ -1,206 +1,176 @@
-"""The first pass: a streaming Viterbi search of every track, in every key, entered at any state."""
+"""The first pass: a Viterbi search of every track's sketch, in every key, entered at any state.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+It takes the whole phrase through one block of the library before it turns to the next, so it works in the cache and
+keeps nothing for each state. Scores are bytes that saturate: a passage that has fallen hopelessly behind, or is far
+ahead, need not be counted exactly.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
+from humdinger.server.lanes import LANES, add, load, most, store
 from humdinger.server.melody.contour import Contour
-from humdinger.server.melody.states import CLASSES, pool
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Arrays, Segment
-from humdinger.server.threads import across_cores
+from humdinger.server.melody.repertoire import PASSAGE, Repertoire
+from humdinger.server.melody.sketch import (
+    BARRIER,
+    BLANK_ROW,
+    BLOCK_CELLS,
+    BLOCK_STATES,
+    CELL_STATES,
+    ONSET_ROW,
+    REST_ROW,
+    RUN_UP_BLOCKS,
+    SEMITONES,
+    SKETCH_SCORE_PER_NAT,
+    SKETCH_STATES,
+)
+from humdinger.server.threads import Crew
+from humdinger.shared.features.framing import Records
 
-COARSE_STATES = 2
-"""This pass runs at 128 ms: two states, and two steps of the query, are one."""
-_UNIT = 4  # The weight of a step that counts in full.
-ONSET_WEIGHT = 12
-TEMPO_COST = 55
+TEMPO_COST = SKETCH_SCORE_PER_NAT
+"""For skipping a state, or staying in one."""
 
-_CELL_STATES = 16  # Tracks are padded to whole cells; each cell offers one passage.
-_BARRIER_STATES = 2  # No path can skip these, so none leads from one track into the next.
-_BARRIER = -128
-_RUN_STATES = 2048  # Small enough for one key's rows to stay in the first-level cache.
-_PASSAGES_PER_TRACK = 3
+_JOB_BLOCKS = 256
+# The two halves of a step are rounded apart, so a pitch between two semitones reads both, and a doubtful one only one.
+_DITHER_SEMITONES = (-0.2, 0.2)
+_LEAST_WEIGHTS = (0.18, 0.48)
+_LEAST_REST, _LEAST_ONSET = 0.3, 0.3
+# A passage is ranked as one integer: its score, then its track (the lower wins), its last state and its key.
+_SCORE_SHIFT, _TRACK_SHIFT, _STATE_SHIFT = 54, 28, 4
+_TRACK_MASK, _STATE_MASK, _KEY_MASK = 2**26 - 1, 2**24 - 1, 15
 
-
-def build_tables(segment: Segment) -> Arrays:
-    """`coarse` has a row of all tracks' states for each class, and one for onsets: rows vectorise."""
-    tracks = []
-    for slot in range(len(segment)):
-        states = np.column_stack([segment.rows("scores", slot), segment.rows("onsets", slot)])
-        coarse = np.rint(pool(states, COARSE_STATES)).astype(np.int8)
-        padding = _BARRIER_STATES + -(len(coarse) + _BARRIER_STATES) % _CELL_STATES
-        tracks.append(np.pad(coarse, ((0, padding), (0, 0)), constant_values=_BARRIER))
-    return {
-        "coarse": np.ascontiguousarray(np.concatenate(tracks).T),
-        "coarse_bounds": np.cumsum([0, *map(len, tracks)]),
-    }
-
-
-@dataclass(frozen=True)
-class Passages:
-    """Places where the query may end, one per element."""
-
-    tracks: NDArray[np.int64]
-    end_states: NDArray[np.int64]
-    keys: NDArray[np.int64]
-    """Classes to add to the query's."""
-    scores: NDArray[np.int16]
+Integers = NDArray[np.int64]
+Bytes = NDArray[np.int8]
 
 
-class Lattice:
-    """The shelved tracks, numbered and laid end to end, and cut into runs that are searched apart."""
+def leading_passages(repertoire: Repertoire, contour: Contour, count: int, crew: Crew) -> Records:
+    """The `count` best passages, best first: one at most for each 4 s of a track."""
+    rows = rows_read(contour)
 
-    def __init__(self, shelves: Sequence[Shelf]) -> None:
-        self.track_ids: list[str] = []
-        self.homes: list[tuple[Segment, int]] = []
-        self.runs: list[tuple[NDArray[np.int8], NDArray[np.int64]]] = []
-        """Per segment its table, and (first column, first lattice state, length) of each run."""
-        starts = [0]
-        for shelf in shelves:
-            bounds = shelf.segment.table("coarse_bounds").tolist()
-            runs: list[list[int]] = []
-            for slot, track_id in enumerate(shelf.track_ids):
-                if track_id is None:
+    def scan(jobs: Iterator[tuple[int, int]]) -> Integers:
+        leaders = np.full(count, -1)
+        for shelf, first in jobs:
+            segment, tracks = repertoire.segments[shelf], repertoire.tracks_by_slot[shelf]
+            leaders = _scan(segment.table("sketch"), segment.table("cell_bounds"), tracks, first, rows, leaders)
+        return leaders
+
+    jobs = [
+        (shelf, first)
+        for shelf, segment in enumerate(repertoire.segments)
+        for first in range(RUN_UP_BLOCKS, len(segment.table("sketch")), _JOB_BLOCKS)
+    ]
+    codes = np.sort(np.concatenate(crew.share(scan, jobs)))[::-1][:count]
+    codes = codes[codes >= 0]
+    passages = np.zeros(len(codes), PASSAGE)
+    passages["track"] = ~(codes >> _TRACK_SHIFT) & _TRACK_MASK
+    passages["end_state"] = ((codes >> _STATE_SHIFT & _STATE_MASK) + 1) * SKETCH_STATES - 1
+    passages["key"] = 2 * (codes & _KEY_MASK)
+    passages["score_nats"] = ((codes >> _SCORE_SHIFT) + BARRIER) / SKETCH_SCORE_PER_NAT
+    return passages
+
+
+def rows_read(contour: Contour) -> Integers:
+    """(keys, steps of 256 ms, 3): the rows of the sketch that each step adds up. A last one that is blank is skipped."""
+    spare, half = len(contour) % SKETCH_STATES, SKETCH_STATES // 2
+    halves = contour[spare:].pooled(half)
+    midi, weights, onsets = (values.reshape(-1, 2) for values in (halves.midi, halves.weights, halves.onsets))
+    rows = np.empty((SEMITONES, len(midi), 3), np.int64)
+    pitched = (np.rint(midi + _DITHER_SEMITONES) + np.arange(SEMITONES)[:, None, None]) % SEMITONES
+    resting = contour.rests()[spare:].reshape(-1, 2, half).mean(axis=2) > _LEAST_REST
+    rows[..., :2] = np.select([resting, weights < _LEAST_WEIGHTS], [REST_ROW, BLANK_ROW], pitched)
+    rows[..., 2] = np.where(onsets.max(axis=1) > _LEAST_ONSET, ONSET_ROW, BLANK_ROW)
+    return rows
+
+
+@kernel
+def _scan(
+    sketch: Bytes, cell_bounds: Integers, tracks: Integers, first: int, rows: Integers, leaders: Integers
+) -> Integers:
+    """The leaders, once the blocks from `first` on have had their chance. The least of them comes first."""
+    paths = _vectors(SEMITONES * BLOCK_STATES, 0)
+    edges = _vectors(2 * SEMITONES * rows.shape[1], BARRIER)
+    tempo_cost, best = _vectors(1, -TEMPO_COST), _vectors(1, 0)
+    strip_cells = (len(sketch) - RUN_UP_BLOCKS) * BLOCK_CELLS
+    found, count = np.concatenate((leaders, leaders)), len(leaders)
+    for block in range(first - RUN_UP_BLOCKS, min(first + _JOB_BLOCKS, len(sketch))):
+        _advance(sketch[block], rows, tempo_cost, edges, paths)
+        for cell in range(BLOCK_CELLS if block >= first else 0):
+            _best_of_cell(paths, cell, best)
+            for lane in range(LANES):
+                score = np.int64(best[0, lane]) - BARRIER
+                if score < found[0] >> _SCORE_SHIFT:
                     continue
-                length = bounds[slot + 1] - bounds[slot]
-                if runs and runs[-1][0] + runs[-1][2] == bounds[slot] and runs[-1][2] < _RUN_STATES:
-                    runs[-1][2] += length
-                else:
-                    runs.append([bounds[slot], starts[-1], length])
-                starts.append(starts[-1] + length)
-                self.track_ids.append(track_id)
-                self.homes.append((shelf.segment, slot))
-            self.runs.append((shelf.segment.table("coarse"), np.array(runs, np.int64).reshape(-1, 3)))
-        self.starts = np.array(starts)
-        self.id_ranks = np.argsort(np.argsort(self.track_ids))
-
-
-class Viterbi:
-    """The best path to every state in every key, for the steps heard so far."""
-
-    def __init__(self, lattice: Lattice) -> None:
-        self._lattice = lattice
-        self._paths = np.zeros((2, CLASSES, lattice.starts[-1]), np.int16)
-        self._best = np.zeros(lattice.starts[-1], np.int16)
-        self.steps = 0
-
-    def advance(self, contour: Contour) -> None:
-        """Take further steps of 128 ms. Scores are 16-bit, which is enough for 120 steps in all."""
-        columns = [
-            np.rint(2 * contour.midi) % CLASSES,
-            _UNIT * contour.weights,
-            ONSET_WEIGHT * contour.onsets,
-        ]
-        steps = np.rint(np.stack(columns, axis=1)).astype(np.int16)
-
-        def share(part: int, parts: int) -> None:
-            for table, runs in self._lattice.runs:
-                _advance(table, runs[part::parts].copy(), steps, TEMPO_COST, self._paths, self._best)
-
-        if len(steps):
-            across_cores(share)
-            self.steps += len(steps)
-
-    def leaders(self, count: int) -> Passages:
-        """The best passages, a few per track at most, whatever the order in which tracks were stored."""
-        ends = _local_peaks(self._best, self._lattice.starts)
-        tracks = np.searchsorted(self._lattice.starts, ends, "right") - 1
-        order = np.lexsort((ends, self._lattice.id_ranks[tracks], -self._best[ends]))[:count]
-        ends, tracks = ends[order], tracks[order]
-        keys = self._paths[1][:, ends].argmax(axis=0)
-        return Passages(tracks, (ends - self._lattice.starts[tracks]) * COARSE_STATES, keys, self._best[ends])
+                number = lane * strip_cells + (block - RUN_UP_BLOCKS) * BLOCK_CELLS + cell
+                slot = np.searchsorted(cell_bounds, number, side="right") - 1
+                if slot == len(tracks) or tracks[slot] < 0:
+                    continue
+                code = score << _SCORE_SHIFT | (_TRACK_MASK - tracks[slot]) << _TRACK_SHIFT
+                if code >> _TRACK_SHIFT < found[0] >> _TRACK_SHIFT:
+                    continue
+                state, key = _place_of(best[0, lane], paths, cell, lane)
+                found[count] = code | ((number - cell_bounds[slot]) * CELL_STATES + state) << _STATE_SHIFT | key
+                count += 1
+                if count == len(found):
+                    count = _keep_best(found, count, len(leaders))
+    return found[: _keep_best(found, count, len(leaders))]
 
 
 @kernel
-def _advance(
-    table: NDArray[np.int8],
-    runs: NDArray[np.int64],
-    steps: NDArray[np.int16],
-    tempo_cost: int,
-    paths: NDArray[np.int16],
-    best: NDArray[np.int16],
-) -> None:
-    """`paths[0]` has just entered each state; `paths[1]` may also have stayed in it for a second step."""
-    for column, start, length in runs:
-        before = np.full(length + 2, -(2**14), np.int16)
-        onsets = table[CLASSES, column : column + length]
-        run_best = best[start : start + length]
-        walls = np.empty(length, np.int16)
-        for state in range(length):
-            run_best[state], walls[state] = -(2**15), -(2**14) if onsets[state] == _BARRIER else 2**15 - 1
-        for key in range(CLASSES):
-            entered, either = paths[0, key, start : start + length], paths[1, key, start : start + length]
-            for pitch_class, weight, onset_weight in steps:
-                scores = table[(pitch_class + key) % CLASSES, column : column + length]
-                _copy_below(either, walls, before[2:])
-                _step(
-                    scores,
-                    weight,
-                    onsets,
-                    onset_weight,
-                    np.int16(tempo_cost),
-                    before[1:],
-                    before,
-                    entered,
-                    either,
-                )
-            _raise_to(either, run_best)
+def _advance(block: Bytes, rows: Integers, tempo_cost: Bytes, edges: Bytes, paths: Bytes) -> None:
+    """Take all steps through one block, in each key. `edges` hands its last two states on to the next, step by step."""
+    cost, edge = load(tempo_cost, 0), 0
+    paths[:] = 0
+    for key in range(SEMITONES):
+        first = key * BLOCK_STATES
+        for step in range(rows.shape[1]):
+            early, late = rows[key, step, 0] * BLOCK_STATES, rows[key, step, 1] * BLOCK_STATES
+            two_back, one_back = load(edges, edge), load(edges, edge + 1)
+            for state in range(BLOCK_STATES):
+                here = load(paths, first + state)
+                entered = most(one_back, add(most(here, two_back), cost))
+                store(paths, first + state, add(add(entered, load(block, early + state)), load(block, late + state)))
+                two_back, one_back = one_back, here
+            store(edges, edge, two_back)
+            store(edges, edge + 1, one_back)
+            edge += 2
+            if rows[key, step, 2] != BLANK_ROW:
+                cue = rows[key, step, 2] * BLOCK_STATES
+                for state in range(BLOCK_STATES):
+                    store(paths, first + state, add(load(paths, first + state), load(block, cue + state)))
 
 
 @kernel
-def _raise_to(scores: NDArray[np.int16], best: NDArray[np.int16]) -> None:
-    for index in range(len(scores)):
-        best[index] = max(best[index], scores[index])
+def _best_of_cell(paths: Bytes, cell: int, best: Bytes) -> None:
+    so_far = load(paths, cell * CELL_STATES)
+    for key in range(SEMITONES):
+        for state in range(CELL_STATES):
+            so_far = most(so_far, load(paths, key * BLOCK_STATES + cell * CELL_STATES + state))
+    store(best, 0, so_far)
 
 
 @kernel
-def _copy_below(source: NDArray[np.int16], ceiling: NDArray[np.int16], target: NDArray[np.int16]) -> None:
-    for index in range(len(source)):
-        target[index] = min(source[index], ceiling[index])
+def _place_of(score: int, paths: Bytes, cell: int, lane: int) -> tuple[int, int]:
+    """The first state of the cell, and the key, that have this score."""
+    for state in range(CELL_STATES):
+        for key in range(SEMITONES):
+            if paths[key * BLOCK_STATES + cell * CELL_STATES + state, lane] == score:
+                return state, key
+    return 0, 0
 
 
 @kernel
-def _step(
-    scores: NDArray[np.int8],
-    weight: np.int16,
-    onsets: NDArray[np.int8],
-    onset_weight: np.int16,
-    tempo_cost: np.int16,
-    one_back: NDArray[np.int16],
-    two_back: NDArray[np.int16],
-    entered: NDArray[np.int16],
-    either: NDArray[np.int16],
-) -> None:
-    """Advance by one state, skip one, or stay once: half to double tempo. The casts keep the lanes narrow."""
-    for state in range(len(scores)):
-        score = np.int16(scores[state] * weight + onsets[state] * onset_weight)
-        moved = max(one_back[state], np.int16(two_back[state] - tempo_cost))
-        stayed = np.int16(entered[state] - tempo_cost)
-        entered[state] = np.int16(moved + score)
-        either[state] = np.int16(max(moved, stayed) + score)
+def _keep_best(found: Integers, count: int, kept: int) -> int:
+    """Move the greatest to the front, with the least of them first."""
+    found[:count].sort()
+    for index in range(kept):
+        found[index] = found[count - kept + index]
+    return kept
 
 
 @kernel
-def _local_peaks(best: NDArray[np.int16], starts: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Each track's best few states, a cell or more apart."""
-    peaks = []
-    for track in range(len(starts) - 1):
-        scores = best[starts[track] : starts[track + 1]]
-        cells = np.empty(len(scores) // _CELL_STATES, np.int16)
-        for cell in range(len(cells)):
-            top = np.int16(-(2**15))
-            for state in range(_CELL_STATES):
-                top = max(top, scores[np.uint64(cell * _CELL_STATES + state)])
-            cells[cell] = top
-        for _ in range(_PASSAGES_PER_TRACK):
-            cell = int(cells.argmax())
-            if cells[cell] == -(2**15):
-                break
-            first = cell * _CELL_STATES
-            peaks.append(starts[track] + first + scores[first : first + _CELL_STATES].argmax())
-            cells[max(cell - 1, 0) : cell + 2] = -(2**15)
-    return np.array(peaks, np.int64)
+def _vectors(count: int, value: int) -> Bytes:
+    """numba aligns its arrays for vectors."""
+    return np.full((count, LANES), value, np.int8)

@@ -5,14 +5,11 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from humdinger.server.melody import SEARCH, MelodyIndex
+from humdinger.server.melody import MelodyIndex
 from humdinger.server.melody.contour import Contour, interval
-from humdinger.server.melody.matching import PhraseMatcher
+from humdinger.server.melody.matching import match_among
 from humdinger.server.melody.phrases import Phrase, Phraser
-from humdinger.server.melody.states import CLASSES, SCORE_PER_NAT, STATE_S
-from humdinger.server.melody.viterbi import Lattice
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.melody.states import CLASSES, SCORE_PER_NAT, STATE_S, unpacked
 from humdinger.shared.features.framing import Records
 
 Note = tuple[float, float, float]
@@ -25,23 +22,19 @@ _SHORTEST_NOTE_STEPS = 2
 
 def melody_under(index: MelodyIndex, track_id: str, take: Records) -> list[Note]:
     """The notes of the passages that fit the take's phrases. A tune with no file is drawn as it was taught."""
-    homes = [home for each, home in zip(index.lattice.track_ids, index.lattice.homes, strict=True) if each == track_id]
-    melodies = [segment.track(slot) for segment, slot in homes if segment is not index.lessons]
-    if not (melodies := melodies or [segment.track(slot) for segment, slot in homes]):
+    if not (melodies := index.melodies(track_id) or index.melodies(track_id, taught=True)):
         return []
-    lattice = Lattice([Shelf(Segment.pack(melodies, SEARCH.build_tables), [track_id] * len(melodies))])
     phraser = Phraser()
     phraser.push(take)
     notes = []
     for phrase in phraser.take():
-        if fit := PhraseMatcher(lattice).match(phrase).get(track_id):
-            alignment = fit.alignment
-            # In the hum's key, and on its clock: (steps, lags, classes).
-            scores = np.roll(melodies[fit.lattice_track]["scores"], -round(2 * alignment.semitones), axis=1)
-            line = np.rint(alignment.start_state + alignment.tempo * np.arange(len(phrase.contour))).astype(int)
-            if len(scores):
-                near = scores[(line[:, None] + _LAGS).clip(0, len(scores) - 1)] / SCORE_PER_NAT
-                notes += _notes(near[np.arange(len(line)), _best_lags(near, phrase.contour)], phrase)
+        passage = match_among(melodies, phrase.contour)
+        # In the hum's key, and on its clock: (steps, lags, classes).
+        scores = np.roll(unpacked(melodies[int(passage["track"])])["scores"], -round(2 * passage["semitones"]), axis=1)
+        line = np.rint(passage["start_state"] + passage["tempo"] * np.arange(len(phrase.contour))).astype(int)
+        if len(scores):
+            near = scores[(line[:, None] + _LAGS).clip(0, len(scores) - 1)] / SCORE_PER_NAT
+            notes += _notes(near[np.arange(len(line)), _best_lags(near, phrase.contour)], phrase)
     return notes
 
 

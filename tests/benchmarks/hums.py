@@ -123,10 +123,8 @@ def covers(options, rng):
     snapshot = indexed(options, "hum-midi/library")
     snapshot.melody = melody_index(
         {
-            track_id: segment.track(slot)
-            for track_id, (segment, slot) in zip(
-                snapshot.melody.lattice.track_ids, snapshot.melody.lattice.homes, strict=True
-            )
+            track_id: snapshot.melody.melodies(track_id)[0]
+            for track_id in snapshot.listing.tracks
             if snapshot.listing.files[track_id].stem in {path.stem for path in tunes}
         }
     )

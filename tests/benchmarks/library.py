@@ -30,11 +30,9 @@ def indexed(options, *folders):
 
 def melodies(snapshot):
     """Each track's stored melody, by the name of its file without the extension."""
-    lattice = snapshot.melody.lattice
-    return {
-        snapshot.listing.files[track_id].stem: segment.track(slot)
-        for track_id, (segment, slot) in zip(lattice.track_ids, lattice.homes, strict=True)
-    }
+    repertoire = snapshot.melody.repertoire
+    files = snapshot.listing.files
+    return {files[track_id].stem: repertoire.melody(track) for track, track_id in enumerate(repertoire.track_ids)}
 
 
 def melody_index(tracks):

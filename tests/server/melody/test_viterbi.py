@@ -4,11 +4,16 @@ from hmmlearn.base import BaseHMM
 from hypothesis import given
 from hypothesis import strategies as st
 
-from humdinger.server.melody import viterbi
-from humdinger.server.melody.contour import Contour
-from humdinger.server.melody.states import CLASSES
+from humdinger.server import melody
+from humdinger.server.lanes import LANES
+from humdinger.server.melody import sketch, viterbi
+from humdinger.server.melody.contour import Contour, trace
+from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.states import CLASSES, SCORE_GRAIN, packed, unpacked
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Segment
+from humdinger.server.threads import Crew
+from tests.server.melody.tunes import hummed, tune
 
 
 class GivenScores(BaseHMM):
@@ -16,35 +21,59 @@ class GivenScores(BaseHMM):
         return scores
 
 
-def reference_score(scores, unit=64):
-    """The best path by hmmlearn. Each state has a twin for staying, and a sink takes the spare probability."""
+def reference_score(scores, unit=8):
+    """The best path by hmmlearn, through (steps, states). A sink takes the spare probability."""
     steps, count = scores.shape
     costly = np.exp(-viterbi.TEMPO_COST / unit)
-    onward = np.eye(count, k=1) + costly * np.eye(count, k=2)
-    moves = np.pad(np.block([[onward, costly * np.eye(count)], [onward, np.zeros((count, count))]]) / 3, (0, 1))
+    moves = np.pad((np.eye(count, k=1) + costly * (np.eye(count) + np.eye(count, k=2))) / 3, (0, 1))
     moves[:, -1] = 1 - moves.sum(axis=1)
     hmm = GivenScores(len(moves))
-    hmm.transmat_, hmm.startprob_ = moves, np.pad(np.full(count, 1 / count), (0, count + 1))
-    emissions = np.column_stack([scores / unit, scores / unit, np.full(steps, -1e6)])
+    hmm.transmat_, hmm.startprob_ = moves, np.pad(np.full(count, 1 / count), (0, 1))
+    emissions = np.column_stack([scores / unit, np.full(steps, -1e6)])
     return unit * (hmm.decode(emissions)[0] + np.log(count) + (steps - 1) * np.log(3))
 
 
-@given(st.integers(0, 10_000), st.integers(0, 12))
-def test_the_streaming_kernel_agrees_with_hmmlearn_in_every_key(seed, cut):
-    rng = np.random.default_rng(seed)
-    coarse, onsets = rng.integers(-25, 30, (20, CLASSES), np.int8), rng.integers(-9, 9, 20, np.int8)
-    coarse[:2] = -128  # The first states can be entered only from a barrier.
-    track = {"scores": coarse.repeat(2, axis=0), "onsets": onsets.repeat(2)}
-    classes, weights, attacks = rng.integers(0, CLASSES, 12), rng.integers(2, 5, 12), rng.integers(0, 2, 12)
-    contour = Contour(60 + classes / 2, weights / 4, attacks.astype(float))
-    search = viterbi.Viterbi(viterbi.Lattice([Shelf(Segment.pack([track], viterbi.build_tables), ["only"])]))
-    search.advance(contour[:cut])
-    search.advance(contour[cut:])
+def random_ratios(rng, count):
+    cues = {name: rng.integers(0, 16, count, np.int8) for name in ("onsets", "rests", "priors")}
+    return {"scores": rng.integers(-26, 30, (count, CLASSES), np.int8)} | cues
 
-    rhythm = viterbi.ONSET_WEIGHT * attacks[:, None] * onsets
-    by_key = [
-        reference_score(weights[:, None] * coarse.T[(classes + key) % CLASSES] + rhythm) for key in range(CLASSES)
-    ]
-    leader = search.leaders(1)
-    assert leader.scores[0] == pytest.approx(max(by_key))
-    assert by_key[leader.keys[0]] == pytest.approx(max(by_key))
+
+def leaders(shelves, contour, count):
+    return viterbi.leading_passages(Repertoire(shelves), contour, count, Crew())
+
+
+@given(st.integers(0, 10_000))
+def test_packing_keeps_the_cues_and_rounds_the_scores(seed):
+    ratios = random_ratios(np.random.default_rng(seed), 20)
+    restored = unpacked(packed(ratios))
+    assert np.abs(restored.pop("scores") - ratios["scores"]).max() <= SCORE_GRAIN / 2
+    assert all(np.array_equal(values, ratios[name]) for name, values in restored.items())
+
+
+@given(st.integers(0, 10_000))
+def test_the_kernel_agrees_with_hmmlearn_in_every_key_and_across_strips(seed):
+    rng = np.random.default_rng(seed)
+    count, steps = 150, 8 * sketch.SKETCH_STATES
+    ratios = {name: rows.repeat(sketch.SKETCH_STATES, axis=0) for name, rows in random_ratios(rng, count).items()}
+    segment = Segment.pack([packed(ratios)], sketch.build_tables)
+    contour = Contour(rng.uniform(50, 70, steps), rng.uniform(0, 1, steps), rng.uniform(0, 0.4, steps))
+    strips = segment.table("sketch")[sketch.RUN_UP_BLOCKS :].transpose(1, 3, 0, 2)
+    table = strips.reshape(sketch.ROWS, -1)[:, :count].astype(int)
+    by_key = [reference_score(table[rows].sum(axis=1)) for rows in viterbi.rows_read(contour)]
+
+    (leader,) = leaders([Shelf(segment, ["only"])], contour, 1)
+    assert leader["score_nats"] * sketch.SKETCH_SCORE_PER_NAT == pytest.approx(max(by_key))
+    assert by_key[leader["key"] // 2] == pytest.approx(max(by_key))
+
+
+def test_the_leaders_do_not_depend_on_where_strips_and_jobs_are_cut():
+    tracks = {f"{seed:03}": melody.analyse_notes(tune(seed, 300)) for seed in range(40)}
+    long = np.concatenate([track["states"] for track in tracks.values()] * 28)
+    tracks["long"] = {"states": long[::-1]}
+    together = Segment.pack(list(tracks.values()), sketch.build_tables)
+    assert len(long) / sketch.SKETCH_STATES > LANES * sketch.BLOCK_STATES * viterbi._JOB_BLOCKS
+    apart = [Shelf(Segment.pack([track], sketch.build_tables), [name]) for name, track in reversed(tracks.items())]
+    contour = trace(hummed(tune(7, 300), 60, 13, 3, 1.8))
+    found = leaders([Shelf(together, list(tracks))], contour, 3000)
+    assert np.array_equal(found, leaders(apart, contour, 3000))
+    assert np.array_equal(found[:20], leaders(apart, contour, 20))
