@@ -25,6 +25,7 @@ _LOG_PROGRESS_S = 30.0
 _SHORTEST_RESCAN_S, _LONGEST_RESCAN_S = 5.0, 600.0
 _PAUSE_PER_SCAN = 200  # So that scanning takes half a percent of the time.
 _SHORTEST_GLANCE_S = 0.5
+_PAUSE_PER_GLANCE = 100
 _PAUSE_PER_WORK = 10  # However fast the library changes, following it takes only a tenth of the time.
 _RETRY_S = 60.0
 
@@ -60,8 +61,10 @@ class Keeper:
         self._progress_logged_s = -_LOG_PROGRESS_S
         self._refresh_lock = threading.Lock()
         self.store.check(thoroughly=False)
+        began_s = time.monotonic()
         self._revisions = self._read_revisions()
         self.snapshot = Snapshot(self.store, Listing(self.store.catalogue, folders), self.lessons.all())
+        self._opening_s = time.monotonic() - began_s
 
     @property
     def problem(self) -> str | None:
@@ -115,6 +118,8 @@ class Keeper:
     def _keep_indexing(self) -> None:
         indexer = Indexer(self.store, self.settings.exclude, self.stop)
         told: set[object] = set()
+        # A large library's first answers come before its first scan, which would compete for the interpreter.
+        self.stop.wait(min(_PAUSE_PER_WORK * self._opening_s, _SHORTEST_RESCAN_S))
         while not self.stop.is_set():
             began_s, scan_s = time.monotonic(), None
             with self._outliving_faults("Indexing"):
@@ -130,11 +135,12 @@ class Keeper:
     def _await_change(self, indexer: Indexer, scanned_s: float, scan_s: float) -> None:
         """Until a glance shows that files have come or gone, or it is time to look at them all anyway."""
         due_s = time.monotonic() + min(max(_SHORTEST_RESCAN_S, _PAUSE_PER_SCAN * scan_s), _LONGEST_RESCAN_S)
-        glance_s = scanned_s + _PAUSE_PER_WORK * scan_s
+        glance_s, took_s = scanned_s + _PAUSE_PER_WORK * scan_s, 0.0
         while not self.stop.wait(max(_SHORTEST_GLANCE_S, min(glance_s, due_s) - time.monotonic())):
             if (began_s := time.monotonic()) >= due_s or indexer.sees_change():
                 return
-            glance_s = began_s + _PAUSE_PER_SCAN * (time.monotonic() - began_s)
+            took_before_s, took_s = took_s, time.monotonic() - began_s
+            glance_s = began_s + _PAUSE_PER_GLANCE * min(took_before_s, took_s)  # One slow glance may be chance.
 
     def _index_once(self, indexer: Indexer) -> float:
         """Returns how long the scan took."""

@@ -23,7 +23,7 @@ def answer(keeper: Keeper, request: m.Request) -> m.FromServer:
         case m.FindTrack(track):
             return _tracks(snapshot, [Candidate(snapshot.resolve(track).id, 1.0, 0.0)])
         case m.SearchTracks(words, top):
-            return _tracks(snapshot, (Candidate(track.id, 1.0, 0.0) for track in snapshot.find(words)[:top]))
+            return _tracks(snapshot, (Candidate(track.id, 1.0, 0.0) for track in snapshot.names.having(words, top)))
         case m.GetSimilar(seeds, top):
             return _tracks(snapshot, snapshot.likeness.similar(_seed_ids(snapshot, seeds), top))
         case m.GetPlaylist(seeds, count, duration_s, per_artist):
@@ -65,7 +65,7 @@ def list_lessons(keeper: Keeper) -> list[m.Lesson]:
 
 def _forget(keeper: Keeper, text: str) -> m.Lessons:
     snapshot, lessons = keeper.snapshot, {lesson.track: lesson for lesson in list_lessons(keeper)}
-    words, at_path = folded(text).split(), snapshot.at_path(text)
+    words, at_path = folded(text).split(), snapshot.names.at_path(text)
     named = [track for track in lessons if track.id == text or track in at_path]
     track = choose(
         text,

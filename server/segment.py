@@ -1,6 +1,7 @@
 """The features of a batch of tracks for one search: immutable, and memory-mapped when stored."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,18 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 Arrays = Mapping[str, NDArray[Any]]
+
+_OPEN_FILES = 10_240  # The most that every macOS grants.
+
+
+def allow_many_open() -> None:
+    """A mapped segment keeps its file open, and a large library has more of them than the usual limit allows."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:  # No limit at all is negative.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
 
 
 class Segment:

@@ -28,7 +28,7 @@ class Snapshot:
         self.taught = taught
         self._tunes = {lesson.track.id: lesson.track for lesson in taught if lesson.track.path is None}
         tracks = [*listing.tracks.values(), *self._tunes.values()]
-        self._names: Names = Names(tracks, earlier._names if earlier else None)
+        self.names: Names = Names(tracks, earlier.names if earlier else None)
         self._indexes: _Indexes = earlier._indexes if earlier and earlier.listing is listing else _open(store, listing)
         self.recording, self.likeness, untaught = self._indexes
         self.melody = untaught.with_lessons(
@@ -59,19 +59,11 @@ class Snapshot:
         if not self.listing.tracks_total and not self._tunes:
             raise RefusedError("The library is empty; give the server music with `humdinger serve FOLDER`.")
 
-    def find(self, words: str) -> list[Track]:
-        """The tracks whose title, artist and album hold all the words, in order of artist and title."""
-        return self._names.having(words)
-
     def resolve(self, text: str) -> Track:
         """The one track that an id, a path or some words name."""
         if track := self.track(text):
             return track
-        return choose(text, self.at_path(text) or self.find(text))
-
-    def at_path(self, text: str) -> list[Track]:
-        """Those whose path ends most like this one."""
-        return self._names.at_path(text)
+        return choose(text, self.names.at_path(text) or self.names.having(text))
 
 
 def _open(store: Store, listing: Listing) -> _Indexes:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from humdinger.server import melody, recording
+from humdinger.server import likeness, melody, recording
 from humdinger.server.library.midi import NOTE
 from humdinger.server.library.worker import Heartbeat, Worker
 from humdinger.server.search import Search, Shelf
@@ -32,10 +32,11 @@ def warm_up(mode: Mode | None = "auto") -> None:
 
     if mode in ("auto", "hum"):
         find(melody.SEARCH, melody.analyse_notes(notes))
-    if mode in ("auto", "room"):
-        analyser = recording.SEARCH.analyser()
+    if mode in ("auto", "room", "similar"):
+        search = likeness.SEARCH if mode == "similar" else recording.SEARCH
+        analyser = search.analyser()
         analyser.push(sound)
-        find(recording.SEARCH, analyser.finish())
+        find(search, analyser.finish())
 
 
 def warm_up_elsewhere() -> None:

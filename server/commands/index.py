@@ -63,7 +63,8 @@ def index_with_progress(
 ) -> Listing:
     """Bring the folders up to date under a progress bar. A folder that gives no tracks is an error."""
     indexer = Indexer(store, exclude, cluster=cluster)
-    failed_before = set(Listing(store.catalogue, folders).failures)
+    before = Listing(store.catalogue, folders)
+    failed_before = set(before.failures)
     jobs = indexer.survey(folders, remember)
     _require_each(folders, {path_text(folder) for folder in store.catalogue.folders(folders).values()})
     for folder in folders if remember else ():
@@ -80,7 +81,7 @@ def index_with_progress(
     ) as bar:
         task = bar.add_task("", total=None, done=0, files=len(jobs))
         indexer.run(jobs, lambda now: bar.update(task, total=now.size, completed=now.size_done, done=now.files_done))
-    listing = Listing(store.catalogue, folders)
+    listing = Listing(store.catalogue, folders, earlier=before)
     failures = [failure for failure in listing.failures if remember or failure not in failed_before]
     for failure in failures[:_FAILURES_SHOWN]:
         click.echo(printable(f"{failure.path} {failure.reason}."), err=True)

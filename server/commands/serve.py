@@ -38,7 +38,7 @@ def serve(settings: Settings) -> None:
             raise LibraryError(f"{path_text(folder)} is not a folder; name a folder of audio or MIDI files.")
     listeners = Listeners(keeper, settings.host, settings.port, settings.local_port)
     keeper.keep_up_to_date()
-    threading.Thread(target=warm_up, daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
     _pair_own_user(keeper, listeners)
     details = (
         settings.name,
@@ -71,6 +71,11 @@ def serve(settings: Settings) -> None:
         keeper.stop.set()
         advertiser.join(2)  # So that it can say goodbye.
     _log.info("Stopped.")
+
+
+def _warm_up() -> None:
+    warm_up("auto")
+    warm_up("similar")
 
 
 def _pair_own_user(keeper: Keeper, listeners: Listeners) -> None:

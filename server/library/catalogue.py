@@ -80,6 +80,11 @@ class Catalogue:
 
     def files_lacking(self, search: str, version: int) -> set[int]:
         """The files with a track that this version of the search has not analysed."""
+        is_complete = (
+            "SELECT total(alive) = (SELECT count(*) FROM tracks) FROM segments WHERE (search, version) = (?, ?)"
+        )
+        if self.database.rows(is_complete, search, version)[0][0]:
+            return set()
         query = """
             SELECT file FROM entries JOIN files ON files.id = file WHERE error IS NULL AND NOT EXISTS (
                 SELECT 1 FROM analyses JOIN segments ON segments.name = segment

@@ -108,11 +108,12 @@ class Indexer:
         catalogue = self._store.catalogue
         stamps = catalogue.stamps()
         lacking = {search.name: catalogue.files_lacking(search.name, search.version) for search in SEARCHES}
+        lacking_any = set[int]().union(*lacking.values())
         return [
             job
             for job in jobs
-            if stamps.get(job.file_id) not in (job.found.stamp, job.failed_stamp)
-            or any(job.file_id in lacking[name] for name in searches_for(job.relative_path))
+            if job.found.stamp != stamps.get(job.file_id) != job.failed_stamp
+            or (job.file_id in lacking_any and any(job.file_id in lacking[name] for name in searches_for(job.path)))
         ]
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Finding tracks by their words or their path."""
 
+import heapq
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -36,15 +37,15 @@ class Names:
         self._tracks = list(tracks)
         self._known_words: Mapping[Track, str] = earlier._known_words if earlier else {}
 
-    def having(self, words: str) -> list[Track]:
-        """The tracks whose title, artist and album hold all the words, in order of artist and title."""
+    def having(self, words: str, most: int | None = None) -> list[Track]:
+        """The first tracks whose title, artist and album hold all the words, in order of artist and title."""
         if not (wanted := set(folded(words).split())):
             return []
         found: Iterable[tuple[Track, str]] = self._words.items()
         for word in wanted:
             found = [pair for pair in found if word in pair[1]]
-        tracks = (track for track, _ in found)
-        return sorted(tracks, key=lambda track: (track.artist is None, track.artist or "", track.title, track.id))
+        tracks = [track for track, _ in found]
+        return heapq.nsmallest(most or len(tracks), tracks, key=_shelf_mark)
 
     def at_path(self, text: str) -> list[Track]:
         """Those whose path ends most like this one, as the client may mount the music elsewhere."""
@@ -70,6 +71,10 @@ class Names:
         known = self._known_words
         self._known_words = {track: known.get(track) or words_of(track) for track in self._tracks}
         return self._known_words
+
+
+def _shelf_mark(track: Track) -> tuple[bool, str, str, str]:
+    return track.artist is None, track.artist or "", track.title, track.id
 
 
 def _slashed(path: str) -> str:

@@ -29,13 +29,13 @@ from humdinger.server.library.catalogue import Catalogue, Reading
 from humdinger.server.library.scan import stamp_at, stamp_of
 from humdinger.server.search import Search, Shelf
 from humdinger.server.searches import SEARCHES
-from humdinger.server.segment import Arrays, Segment
+from humdinger.server.segment import Arrays, Segment, allow_many_open
 from humdinger.shared.errors import LibraryError
 
 _MERGE_FAN = 6  # This many segments of about one size become one.
 _SMALL_BYTES = 200_000  # Below this, all are of one size.
 _FULL_BYTES = 24_000_000  # From this, a segment merges no further.
-_MOST_MERGED_BYTES = 3 * _FULL_BYTES  # Bounds a merge's memory.
+_MOST_MERGED_BYTES = 2 * _FULL_BYTES  # Bounds a merge's memory.
 _CHECK_EVERY_S = 7 * 24 * 3600
 _CHECK_AT_ONCE_BYTES = 200_000_000
 
@@ -55,6 +55,7 @@ class Store:
     """Safe to use from several threads and processes at once."""
 
     def __init__(self, data: Path) -> None:
+        allow_many_open()
         self.catalogue = Catalogue(data / "index" / "catalogue.sqlite")
         self._rows = self.catalogue.database.rows
         self._folder = data / "index" / "segments"

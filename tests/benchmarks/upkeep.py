@@ -17,7 +17,7 @@ import psutil
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
 from humdinger.server.library.indexer import Indexer
-from humdinger.server.library.store import Store
+from humdinger.server.library.store import _MOST_MERGED_BYTES, Store
 from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.data import labelled_queries
 from tests.product import User, save, wait_for
@@ -125,10 +125,14 @@ class Bench:
         self.figures["  of which indexing it into an empty library takes", "ms"] = 1000 * analysis_s
 
     def _merges(self, pid):
-        """A segment that seems mostly dead is written anew, so this repeats each search's largest merge."""
+        """A segment that seems mostly dead is written anew, so this makes each search's largest possible merge."""
         rows = self._store.catalogue.database.rows
-        for name, _ in rows("SELECT name, max(size) FROM segments GROUP BY search"):
-            rows("UPDATE segments SET slots = 3 * slots WHERE name = ?", name)
+        with self._store.catalogue.database.transaction():
+            for name, slots, size in rows("SELECT name, slots, max(size) FROM segments GROUP BY search"):
+                surplus = "SELECT track FROM analyses WHERE segment = ? AND slot >= ?"
+                for delete in ("DELETE FROM entries WHERE track", "DELETE FROM tracks WHERE id"):
+                    rows(f"{delete} IN ({surplus})", name, slots * _MOST_MERGED_BYTES / size)
+                rows("UPDATE segments SET slots = 3 * slots WHERE name = ?", name)
         with _sampled_mb(pid) as samples:
             (self._incoming / "notes.txt").touch()
             wait_for(lambda: not rows("SELECT 1 FROM segments WHERE 2 * alive < slots"), "the merges")

@@ -75,7 +75,7 @@ def test_a_lesson_leaves_the_listing_and_the_indexes_as_they_are(tmp_path):
     hum = decode_whole(save(tmp_path / "hum.flac", synthesis.hum(TUNE["Greensleeves"], 0)))
     keeper.lessons.add(tune := titled_tune("Mine"), FeatureWriter().push(hum).pitch)
     keeper.refresh()
-    assert keeper.snapshot.find("mine") == [tune]
+    assert keeper.snapshot.names.having("mine") == [tune]
     assert keeper.snapshot.listing is before.listing and keeper.snapshot.likeness is before.likeness
 
 
@@ -125,7 +125,7 @@ def test_what_users_made_survives_a_move_a_retag_a_backup_and_a_lost_index(keepi
         restored = shutil.copytree(tmp_path / "data", tmp_path / name, ignore=shutil.ignore_patterns(*left_out))
         InlineWorker.jobs.clear()
         with keeping(music, data=restored) as again:
-            wait_for(lambda: again.snapshot.find("Retagged"), "the new tags")
+            wait_for(lambda: again.snapshot.names.having("Retagged"), "the new tags")
             assert InlineWorker.jobs["analyse"] == len(left_out)
             assert answer(again, m.GetLessons()).lessons[0].track.title == "Retagged"
             assert answer(again, m.GetHistory()).plays[0].track.title == "Retagged"

@@ -108,11 +108,11 @@ def test_what_has_not_changed_is_shared(tmp_path):
 def test_names_follow_a_change_of_tags(tmp_path):
     library = MadeUp(tmp_path)
     first = Snapshot(library.store, Listing(library.store.catalogue), [])
-    assert [track.id for track in first.find("TITLE, z")] == ["z"]
+    assert [track.id for track in first.names.having("TITLE, z")] == ["z"]
     library.rows("UPDATE entries SET title = 'Für Elise'")
     library.rows("UPDATE files SET size = size")
     second = Snapshot(library.store, Listing(library.store.catalogue, earlier=first.listing), [], earlier=first)
-    assert not second.find("title") and second.find("fur") and first.find("title")
+    assert not second.names.having("title") and second.names.having("fur") and first.names.having("title")
 
 
 def test_a_catalogue_of_the_first_format_is_read(tmp_path):
