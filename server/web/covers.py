@@ -15,7 +15,7 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 
 
 def cover_jpeg(file: Path) -> bytes | None:
-    with suppress(OSError):
+    with suppress(OSError):  # The folder is offline.
         for source in _sources(file):
             with suppress(av.FFmpegError):  # A damaged picture is no picture.
                 if jpeg := _thumbnail(source, embedded=source == file):

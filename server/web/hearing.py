@@ -7,6 +7,7 @@ import numpy as np
 import soxr
 
 from humdinger.server.keeper import Keeper
+from humdinger.server.melody.teaching import check_take
 from humdinger.server.streams import QueryStream, TakeStream
 from humdinger.shared import protocol
 from humdinger.shared.decoding import decode
@@ -28,6 +29,7 @@ from humdinger.shared.messages import (
 from humdinger.shared.stopping import Stopping
 
 TAKE_BYTES = int(protocol.MAX_TAKE_S / HOP_S) * PITCH.itemsize
+_WAIT_FOR_NOTES_S = 8.0
 
 
 class Listen(StartQuery, frozen=True, tag="listen"):
@@ -62,7 +64,11 @@ class Hearing:
         """The ranking, with what a client that extracts its own features would know."""
         frames = np.frombuffer(self._take[self._told_bytes :], PITCH)
         self._told_bytes = len(self._take)
-        self._stopping.see(ranking)
+        names_a_hum = ranking.mode == "hum" and (ranking.final or ranking.verdict == "match")
+        teachable = names_a_hum and self._is_teachable()
+        # A small library may be sure of a tune before there are notes enough to teach it by.
+        too_soon = names_a_hum and not teachable and self._stopping.activity.sound_s < _WAIT_FOR_NOTES_S
+        self._stopping.see(msgspec.structs.replace(ranking, verdict="unsure") if too_soon else ranking)
         voiced = (frames["voicing"] > 255 * VOICED).tolist()
         return dict(msgspec.to_builtins(ranking)) | {
             "pitch": [
@@ -71,7 +77,15 @@ class Hearing:
             "level_db": float(energy_db(frames).max(initial=QUIETEST_DB)) if len(frames) else None,
             "enough": self._stopping.is_time(ranking.heard_s),
             "take": bytes(self._take) if ranking.final else None,
+            "teachable": ranking.final and teachable,
         }
+
+    def _is_teachable(self) -> bool:
+        try:
+            check_take(np.frombuffer(bytes(self._take), PITCH))
+        except RefusedError:
+            return False
+        return True
 
 
 class SoundCodec:
@@ -80,6 +94,7 @@ class SoundCodec:
     def __init__(self, token: str) -> None:
         self._token = token
         self._hearing: Hearing | None = None
+        self._resampler: soxr.ResampleStream
 
     def decode(self, frame: bytes | str) -> list[FromClient]:
         if isinstance(frame, bytes):

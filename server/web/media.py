@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Generator
-from pathlib import Path
 
 import msgspec
 from starlette.requests import Request
@@ -30,10 +29,9 @@ class _Playlist(msgspec.Struct):
 
 async def audio(request: Request) -> Response:
     await api.authorise(request)
-    if not (found := await asyncio.to_thread(_track_and_file, request)):
+    if not (track := _track_with_file(request)):
         return api.json_response(_NO_FILE, 404)
-    track, file = found
-    wav = Wav(file, track.start_s, track.duration_s)
+    wav = Wav(file_of(track), track.start_s, track.duration_s)
     span = _span(request.headers.get("range", ""), wav.size)
     start, stop = span or (0, wav.size)
     if start >= stop:
@@ -51,27 +49,25 @@ async def audio(request: Request) -> Response:
 
 async def cover(request: Request) -> Response:
     client_id = await api.authorise(request)
-    if not (found := await asyncio.to_thread(_track_and_file, request)):
+    if not (track := _track_with_file(request)):
         return api.json_response(_NO_FILE, 404)
     # A turn apart from the client's queries, so that a slow disk cannot hold up its ranking.
     async with turn_of(f"{client_id} covers"):
-        jpeg = await asyncio.to_thread(cover_jpeg, found[1])
+        jpeg = await asyncio.to_thread(cover_jpeg, file_of(track))
     return Response(jpeg, 200 if jpeg else 204, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
 
 
 async def playlist(request: Request) -> Response:
     await api.authorise(request)
     wanted = api.read_parameters(request, _Playlist)
-    snapshot = await asyncio.to_thread(lambda: api.keeper_of(request).snapshot)
-    tracks = filter(None, map(snapshot.track, wanted.tracks.split(",")))
+    tracks = filter(None, map(api.keeper_of(request).snapshot.track, wanted.tracks.split(",")))
     text = playlist_text(tracks, (wanted.old, wanted.new) if wanted.old else None)
     return Response(text, headers={"Content-Disposition": "attachment"}, media_type="audio/x-mpegurl; charset=utf-8")
 
 
-def _track_and_file(request: Request) -> tuple[Track, Path] | None:
-    snapshot = api.keeper_of(request).snapshot
-    track = snapshot.track(request.path_params["track_id"])
-    return (track, file_of(track)) if track and track.path else None
+def _track_with_file(request: Request) -> Track | None:
+    track = api.keeper_of(request).snapshot.track(request.path_params["track_id"])
+    return track if track and track.path else None
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:

@@ -15,10 +15,11 @@ const MUTED_DB = -120;
 const MUTED_AFTER_S = 3;
 const view = $("listen-view");
 const melodyOf = latestOnly((track) =>
-  hum.take && track ? post("api/melody", { track: track.id, take: hum.take }) : Promise.resolve({ notes: [] }),
+  take && track ? post("api/melody", { track: track.id, take }) : Promise.resolve({ notes: [] }),
 );
 let query = null; // The AbortController of the one under way.
 let pitch = [];
+let take; // Of a finished hum, even one too short to teach by.
 let loudestDb;
 let chosen;
 
@@ -29,6 +30,8 @@ function say(eyebrow, headline, advice = "") {
   write($("headline"), headline);
   write($("advice"), advice);
 }
+
+const complain = ({ title = "That did not work", message }) => notice($("listen-problem"), title, message);
 
 function setState(state) {
   view.dataset.state = state;
@@ -41,7 +44,7 @@ function setState(state) {
 async function run(state, work) {
   query?.abort();
   const mine = (query = new AbortController());
-  [pitch, loudestDb, chosen] = [[], -Infinity, null];
+  [pitch, take, loudestDb, chosen] = [[], null, -Infinity, null];
   player.close();
   holdHum(null);
   ranking.clear();
@@ -54,8 +57,7 @@ async function run(state, work) {
   } catch (error) {
     if (!(error instanceof Refusal) && error.name !== "AbortError") throw error;
     const saidElsewhere = error.code === "lost" || error.code === "unpaired" || session.status?.tracks_total === 0;
-    if (query === mine && error instanceof Refusal && !saidElsewhere)
-      notice($("listen-problem"), error.title ?? "That did not work", error.message);
+    if (query === mine && error instanceof Refusal && !saidElsewhere) complain(error);
   } finally {
     if (query === mine) {
       query = null;
@@ -84,7 +86,8 @@ function showRanking(reply) {
   loudestDb = Math.max(loudestDb, reply.level_db ?? -Infinity);
   view.dataset.verdict = reply.verdict;
   if (reply.final) {
-    holdHum(reply.mode === "hum" && leader ? reply.take : null);
+    take = reply.mode === "hum" ? reply.take : null;
+    holdHum(reply.teachable ? take : null);
     setState("done");
     say(...finalWords(reply));
     write($("spoken"), finalWords(reply).join(". "));
@@ -161,4 +164,4 @@ addEventListener("drop", (event) => {
 document.addEventListener("visibilitychange", () => document.hidden && leave());
 
 setState("idle");
-if (!isSecureContext) notice($("listen-problem"), unavailable("insecure").title, unavailable("insecure").message);
+if (!isSecureContext) complain(unavailable("insecure"));

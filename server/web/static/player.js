@@ -3,7 +3,7 @@
 import { trackUrl } from "./api.js";
 import { $, clock, relabel, toast, write } from "./dom.js";
 import { refresh } from "./status.js";
-import { byline, cover } from "./tracks.js";
+import { byline, cover, markPlaying } from "./tracks.js";
 
 const audio = $("audio");
 const seek = $("seek");
@@ -24,7 +24,7 @@ export function play(tracks, first = 0, positionS = 0) {
   write($("length"), clock(track.duration_s));
   seek.max = track.duration_s;
   showPosition(positionS);
-  mark(track);
+  markPlaying(track);
   audio.src = `${trackUrl(track, "audio")}#t=${positionS}`;
   resume();
   if (navigator.mediaSession) {
@@ -38,18 +38,12 @@ export function close() {
   audio.removeAttribute("src");
   audio.load();
   $("player").hidden = true;
-  mark(null);
+  if (navigator.mediaSession) navigator.mediaSession.metadata = null;
+  markPlaying(null);
 }
 
 const resume = () => audio.play().catch(() => {}); // A failure also comes as an "error" event.
 const next = () => place + 1 < queue.length && play(queue, place + 1);
-
-function mark(track) {
-  for (const button of document.querySelectorAll(".track")) {
-    if (button.dataset.track === track?.id) button.setAttribute("aria-current", "true");
-    else button.removeAttribute("aria-current");
-  }
-}
 
 function showPosition(seconds) {
   seek.value = seconds;
@@ -75,6 +69,7 @@ seek.onchange = () => {
   dragging = false;
   audio.currentTime = seek.valueAsNumber;
 };
+seek.onpointerup = () => (dragging = false); // A drag that ends where it began is no "change".
 $("toggle").onclick = () => (audio.paused ? resume() : audio.pause());
 $("next").onclick = next;
 $("dismiss").onclick = () => {

@@ -12,10 +12,11 @@ export function holdHum(take) {
 
 /** `target` is {track} or {title}. */
 export async function teach(target) {
+  const { take, taught } = hum; // The next hum may begin before the answer comes.
   const {
     lessons: [lesson],
-  } = await post("api/teach", { ...target, take: hum.take }, { signal: null }); // A first lesson can be slow.
-  hum.taught.add(lesson.track.id);
+  } = await post("api/teach", { ...target, take }, { signal: null }); // A first lesson can be slow.
+  taught.add(lesson.track.id);
   toast(`Learnt your hum of ${lesson.track.title}.`);
 }
 

@@ -3,6 +3,19 @@
 import { trackUrl } from "./api.js";
 import { element, icon } from "./dom.js";
 
+let playing = null;
+
+/** Mark this track's rows, and those that are drawn later. */
+export function markPlaying(track) {
+  playing = track;
+  document.querySelectorAll(".track").forEach(mark);
+}
+
+function mark(button) {
+  if (button.dataset.track === playing?.id) button.setAttribute("aria-current", "true");
+  else button.removeAttribute("aria-current");
+}
+
 /** The cover art, over a colour of the track's own for when there is none. */
 export function cover(track) {
   const tile = element("span", { className: "cover" }, icon("hum"));
@@ -36,6 +49,7 @@ export function row(track, line, onclick, ...actions) {
   );
   const button = element("button", { className: "track", onclick }, cover(track), names);
   button.dataset.track = track.id;
+  mark(button);
   return element("li", {}, button, element("span", { className: "actions" }, ...actions));
 }
 

@@ -6,6 +6,7 @@ import { lost, refusal, request } from "./api.js";
 
 const PATIENCE_MS = 15_000;
 const BETWEEN_UPLOADS_MS = 500;
+const SURE_UPLOADS = 3; // A tune must hold the lead for a second, which no one upload can show.
 
 /** Resolves to false, without starting the sound, if no socket can be opened. */
 export function bySocket(top, sound, onRanking) {
@@ -42,7 +43,7 @@ export function bySocket(top, sound, onRanking) {
 /** Asks about all the sound so far, again and again. Safari opens no socket past a self-signed certificate. */
 export async function byUploads(top, sound, onRanking) {
   const blocks = [];
-  let [ended, final, frames] = [false, false, 0];
+  let [ended, final, frames, sureOf] = [false, false, 0, []];
   sound.start(
     (block) => blocks.push(block),
     () => (ended = true),
@@ -52,7 +53,10 @@ export async function byUploads(top, sound, onRanking) {
     final = ended;
     if (!blocks.length) continue;
     const reply = await request(`api/query?top=${top}`, { method: "POST", body: wav(blocks, sound.rateHz) });
-    onRanking({ ...reply, final, pitch: reply.pitch.slice(frames) });
+    const sureId = reply.verdict === "match" && reply.teachable && reply.results[0].id;
+    sureOf = sureId ? [...sureOf.filter((id) => id === sureId), sureId] : [];
+    const enough = reply.enough || sureOf.length >= SURE_UPLOADS;
+    onRanking({ ...reply, final, enough, pitch: reply.pitch.slice(frames) });
     frames = reply.pitch.length;
   }
 }

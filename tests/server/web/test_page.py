@@ -19,11 +19,11 @@ DROP = """async (bytes) => {
     dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped"));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-# In the page itself: a click from outside may come after the page has grown sure, and stopped by itself.
-STOP_ONCE_LEADING = """(title) => {
+# In the page itself: a click from outside may come after the page has stopped by itself.
+STOP_ONCE_RANKED = """() => {
     const button = document.getElementById("hum");
-    const leads = document.querySelector("#ranking .track")?.textContent.includes(title);
-    return leads && button.ariaLabel === "Stop" && (button.click(), true);
+    if (document.querySelector("#ranking .track") && button.ariaLabel === "Stop") button.click();
+    return document.getElementById("listen-view").dataset.state === "done";
 }"""
 
 
@@ -59,6 +59,7 @@ def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
         paths = Path(download.value.path()).read_text().splitlines()[2::2]
         assert len(paths) > 1
         assert paths == [str(music / f"{title}.flac") for title in page.locator("#playlist b").all_inner_texts()]
+        expect(page.locator("#playlist [aria-current] b")).to_have_text("Auld Lang Syne")
         page.get_by_role("button", name="Play all").click()
         page.get_by_role("button", name="Next track").click()
         expect(page.locator("#player-title")).to_have_text(Path(paths[1]).stem)
@@ -83,9 +84,18 @@ def test_a_browser_that_gets_no_socket_is_still_heard(browser, http):
     with browser.visitor() as page:
         page.add_init_script("WebSocket = class extends WebSocket { constructor(url) { super(`${url}-not`); } }")
         page.goto(http.pairing_link())
-        page.get_by_role("button", name="Listen").click()
-        page.wait_for_function(STOP_ONCE_LEADING, arg="Oh! Susanna")
+        assert hum_into(page)[0] == http.track_id("Oh! Susanna")
         expect(page.get_by_role("button", name="That's the one").first).to_be_visible()
+
+
+def test_a_hum_too_short_to_teach_by_is_not_offered_for_it(browser, http):
+    browser.will_hear(synthesis.hum(TUNE["Greensleeves"], 2)[: 2 * synthesis.RATE_HZ], synthesis.RATE_HZ)
+    with browser.visitor() as page:
+        page.goto(http.pairing_link())
+        page.get_by_role("button", name="Listen").click()
+        page.wait_for_function(STOP_ONCE_RANKED)
+        expect(page.get_by_role("button", name="More like this")).to_be_visible()
+        expect(page.get_by_role("button", name="That's the one")).to_have_count(0)
 
 
 def test_an_insecure_origin_says_so_and_takes_a_dropped_recording(browser, http, hums):
