@@ -47,23 +47,21 @@ class Listing:
     def __init__(
         self, catalogue: Catalogue, named: Sequence[Path] = (), scanning: bool = False, earlier: "Listing | None" = None
     ) -> None:
-        self._known: dict[int, Path] = catalogue.folders(named)
-        if earlier and earlier._known != self._known:
-            earlier = None
+        known = catalogue.folders(named)
         self._files: _Files = earlier._files.copy() if earlier else _Files()
         self.tracks: dict[str, Track] = earlier.tracks.copy() if earlier else {}
         """By the id of the leading copy."""
         self.leaders: dict[str, str] = earlier.leaders.copy() if earlier else {}
         """From the id of any copy to that of the leading one."""
 
-        changed = self._files.catch_up(catalogue, self._known)
+        changed = self._files.catch_up(catalogue, known)
         self._groups: dict[str, frozenset[str]] = _groups(catalogue.database.rows("SELECT track, other FROM copies"))
         changed.update(track_id for track_id, _ in self._groups.items() ^ (earlier._groups if earlier else {}).items())
         for group in {self._groups.get(track_id, (track_id,)): None for track_id in sorted(changed)}:
             self._gather(group)
 
-        unknown = sorted(set(named) - set(self._known.values()))
-        self.folders = [self._files.folder(*each) for each in self._known.items()]
+        unknown = sorted(set(named) - set(known.values()))
+        self.folders = [self._files.folder(*each) for each in known.items()]
         self.folders += [Folder(path_text(folder), 0, 0) for folder in unknown]
         self.failures = sorted(set(self._files.failures.values()), key=lambda failure: failure.path)
         waiting = {place for places in self._files.waiting.values() for place in places}
@@ -117,6 +115,7 @@ class _Files:
         """How many copies have each."""
         self._counts: Counter[tuple[int, bool]] = Counter()
         """Of copies, by their folder and whether they are offline."""
+        self._folders: Mapping[int, Path] = {}
         self._last_change = 0
 
     def copy(self) -> "_Files":
@@ -130,6 +129,11 @@ class _Files:
 
     def catch_up(self, catalogue: Catalogue, folders: Mapping[int, Path]) -> set[str]:
         """Read the files that have changed. Returns the ids of the tracks that they held, or now hold."""
+        for folder_id, _ in folders.items() ^ self._folders.items() if self._last_change else ():
+            first_change = "SELECT min(number) FROM changes JOIN files ON files.id = file WHERE folder = ?"
+            if number := catalogue.database.rows(first_change, folder_id)[0][0]:  # It came, went or moved.
+                self._last_change = min(self._last_change, number - 1)
+        self._folders = folders
         query = """
             SELECT number, changes.file, folder, path, error, stamp IS NULL, offline, size, analysed,
                 track, title, artist, album, start_s, duration_s

@@ -12,8 +12,6 @@ from humdinger.shared.features.peaks import FREQUENCIES
 _PROBES = 3
 _PROBE_ROWS = BLANK_ROWS
 _NOMINEES = 8
-_SUSPECT_SHARE = 0.3
-"""Of the probed rows' strongest peaks. Every segment has nominees, and this spares comparing them all in full."""
 _MOST_LEAD_IN_ROWS = 6
 _ALIGNING_PEAKS = 6
 _COMPARED_PEAKS = 16
@@ -73,11 +71,11 @@ def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
 
 @kernel
 def _borne_out(probed: Rows, other: Rows, last_frames: Integers) -> Integers:
-    """Those frames of `other` at which the probed rows may well end."""
+    """Those frames of `other` at which the probed rows may well end. Few are left to be compared in full."""
     kept = np.zeros(len(last_frames), np.bool_)
     for i, last_frame in enumerate(last_frames):
         shares = _shares_found(probed, other, last_frame + 1 - _PROBE_ROWS * ROW_FRAMES)
-        kept[i] = shares.mean() >= _SUSPECT_SHARE
+        kept[i] = shares.mean() >= _AGREEING_ROW
     return last_frames[kept]
 
 

@@ -27,7 +27,7 @@ _STEPS = st.one_of(
     st.tuples(st.just("add unread"), _FILES),
     st.tuples(st.just("delete"), _FILES),
     st.tuples(st.just("pair"), _IDS, _IDS),
-    st.tuples(st.sampled_from(["unpair", "damage", "merge"])),
+    st.tuples(st.sampled_from(["unpair", "damage", "merge", "hide", "move"])),
 )
 
 
@@ -57,6 +57,12 @@ class MadeUp:
                 self.rows("DELETE FROM copies WHERE rowid = (SELECT min(rowid) FROM copies)")
             case ("damage",):
                 self.rows("DELETE FROM segments WHERE rowid = (SELECT max(rowid) FROM segments)")
+            case ("hide",):
+                self.rows("UPDATE folders SET remembered_at = iif(remembered_at IS NULL, 0, NULL) WHERE id = 2")
+                return
+            case ("move",):
+                self.rows("UPDATE folders SET path = CAST(path || '-moved' AS BLOB) WHERE id = 1")
+                return
             case ("merge",):
                 self.store.merge()
         for job in Indexer(self.store).survey([self.music, self.music / "in"], remember=True):
