@@ -56,8 +56,8 @@ class Listing:
 
         changed = self._files.catch_up(catalogue, known)
         self._groups: dict[str, frozenset[str]] = _groups(catalogue.database.rows("SELECT track, other FROM copies"))
-        changed.update(track_id for track_id, _ in self._groups.items() ^ (earlier._groups if earlier else {}).items())
-        for group in {self._groups.get(track_id, (track_id,)): None for track_id in sorted(changed)}:
+        changed += sorted(each for each, _ in self._groups.items() ^ (earlier._groups if earlier else {}).items())
+        for group in dict.fromkeys(self._groups.get(track_id, (track_id,)) for track_id in changed):
             self._gather(group)
 
         unknown = sorted(set(named) - set(known.values()))
@@ -127,7 +127,7 @@ class _Files:
         online, offline = self._counts[folder_id, False], self._counts[folder_id, True]
         return Folder(path_text(path), online + offline, offline)
 
-    def catch_up(self, catalogue: Catalogue, folders: Mapping[int, Path]) -> set[str]:
+    def catch_up(self, catalogue: Catalogue, folders: Mapping[int, Path]) -> list[str]:
         """Read the files that have changed. Returns the ids of the tracks that they held, or now hold."""
         for folder_id, _ in folders.items() ^ self._folders.items() if self._last_change else ():
             first_change = "SELECT min(number) FROM changes JOIN files ON files.id = file WHERE folder = ?"
@@ -141,7 +141,7 @@ class _Files:
                 LEFT JOIN tracks ON tracks.id = track
             WHERE number > ? ORDER BY number"""
         prefixes = {folder_id: os.fspath(folder).rstrip(os.sep) + os.sep for folder_id, folder in folders.items()}
-        changed: set[str] = set()
+        changed: list[str] = []
         for row in catalogue.database.rows(query, self._last_change):
             number, file_id, folder_id, relative, error, unread, offline, size, analysed, *entry = row
             if number != self._last_change:  # A file has a row for each of its tracks.
@@ -161,18 +161,18 @@ class _Files:
                 self.waiting[file_id] = ((path, 0.0),)
         return changed
 
-    def _add(self, new: _Copy, changed: set[str]) -> None:
-        changed.add(new.track_id)
+    def _add(self, new: _Copy, changed: list[str]) -> None:
+        changed.append(new.track_id)
         self.copies[new.file_id] = (*self.copies.get(new.file_id, ()), new)
         self.of_track[new.track_id] = (*self.of_track.get(new.track_id, ()), new)
         self.places[new.path, new.start_s] = self.places.get((new.path, new.start_s), 0) + 1
         self._counts[new.folder_id, new.offline] += 1
 
-    def _remove(self, file_id: int, changed: set[str]) -> None:
+    def _remove(self, file_id: int, changed: list[str]) -> None:
         self.failures.pop(file_id, None)
         self.waiting.pop(file_id, None)
         for old in self.copies.pop(file_id, ()):
-            changed.add(old.track_id)
+            changed.append(old.track_id)
             self.of_track[old.track_id] = tuple(each for each in self.of_track[old.track_id] if each is not old)
             if others := self.places.pop((old.path, old.start_s)) - 1:
                 self.places[old.path, old.start_s] = others
