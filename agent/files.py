@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import msgspec
+
 from humdinger.agent.client import Connection
 from humdinger.shared.decoding import Source, decode
 from humdinger.shared.errors import UnreadableFileError
@@ -56,7 +58,7 @@ def query_file(
     update_s: float = _UPDATE_S,
 ) -> Ranking:
     """The final ranking. With `start.updates`, wait for one after every `update_s` of sound, so that runs repeat."""
-    connection.send(start)
+    connection.send(msgspec.structs.replace(start, live=False))
     try:
         for message in features_of(
             decode(source, update_s if start.updates else _BLOCK_S), start.mode, seconds, MAX_QUERY_S

@@ -72,7 +72,8 @@ class QueryStream:
 
     def _ranking(self, final: bool) -> Ranking:
         self._has_news = False
-        answer, listing = self._listening.answer(self._start.top, interim=not final), self._snapshot.listing
+        answer = self._listening.answer(self._start.top, interim=self._start.live and not final)
+        listing = self._snapshot.listing
         results = self._snapshot.results(answer.candidates)
         return Ranking(
             final,

@@ -100,6 +100,8 @@ class StartQuery(Message, frozen=True, tag="query"):
     mode: Mode = "auto"
     top: Count = 10
     updates: bool = True
+    live: bool = True
+    """Whether this is heard now, so that an update must not wait for a search of the whole library."""
 
 
 class StartTake(Message, frozen=True, tag="teach"):

@@ -6,6 +6,7 @@ where people breathe and skip. Paths run backwards in time, so they finish where
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ class Grain(NamedTuple):
     """For each state by which a path leaves its line."""
 
 
-ROUGH = Grain(2, 2 ** np.linspace(-0.9, 0.9, 7), 2.0, 1.8)
+ROUGH = Grain(2, 2 ** np.linspace(-0.7, 0.7, 5), 1.0, 1.5)
 FINE = Grain(1, 2 ** np.linspace(-1, 1, 15), 0.4, 2.7)
 
 _LAG_STATES = 32  # A path keeps within a second of its line.
@@ -75,7 +76,7 @@ def aligned(repertoire: Repertoire, contour: Contour, passages: Records, grain: 
             _align_all(states, bounds, slots[first:end], passages[first:end], steps, grain)
 
     cuts = sorted({*np.flatnonzero(np.diff(shelves)) + 1, *range(0, len(passages), _JOB_PASSAGES), len(passages)})
-    crew.share(align, list(zip(cuts, cuts[1:], strict=False)))
+    crew.share(align, list(pairwise(cuts)))
     return passages[np.lexsort((passages["end_state"], passages["track"], -passages["score_nats"]))]
 
 
@@ -112,7 +113,7 @@ def _align_all(
     for index in range(len(passages)):
         passage, track = passages[index], states[bounds[slots[index]] : bounds[slots[index] + 1]]
         latest, own_tempo = passage["end_state"] + _LAG_STATES // 2, passage["tempo"] or 1.0
-        slowest, fastest = own_tempo / 2**grain.tempo_octaves, min(own_tempo * 2**grain.tempo_octaves, 2)
+        slowest, fastest = own_tempo / 2**grain.tempo_octaves, min(own_tempo * 2**grain.tempo_octaves, grain.tempos[-1])
         _fill_planes(planes, track, latest, int(len(steps) * fastest) + lags, grain.states, passage["key"])
         best_nats = -1e9
         for tempo in grain.tempos:
@@ -169,25 +170,24 @@ def _fill_planes(
 ) -> None:
     """The states from `latest` backwards, as one row of (state, key) per hummed class, then rests and onsets."""
     words = planes.view(np.uint64)  # One state's keys are one word.
-    ring = np.empty(3 * CLASSES, np.int8)
-    lowest = np.uint64((key - _DRIFT) % CLASSES)
+    ring = np.empty(CLASSES + _KEYS, np.int8)
+    ring_words, lowest = ring.view(np.uint64), (key - _DRIFT) % CLASSES
     for back in range(count):
         late = latest - stride * back
         early, rests, onsets = late - stride + 1, 0, 0
         if early >= 0 and late < len(track):
             for pair in range(CLASSES // 2):
-                for half in range(2):
-                    levels = (track[early, pair] >> 4 * half & 15) + (track[late, pair] >> 4 * half & 15)
-                    for turn in range(3):
-                        ring[turn * CLASSES + 2 * pair + half] = LOWEST_SCORE + SCORE_GRAIN // 2 * levels
+                first, second = track[early, pair], track[late, pair]
+                ring[2 * pair] = LOWEST_SCORE + SCORE_GRAIN // 2 * ((first & 15) + (second & 15))
+                ring[2 * pair + 1] = LOWEST_SCORE + SCORE_GRAIN // 2 * ((first >> 4 & 15) + (second >> 4 & 15))
             rests = (track[early, REST_BYTE] + track[late, REST_BYTE]) // 2
             onsets = max(track[early, ONSET_BYTE], track[late, ONSET_BYTE])
         else:
             ring[:] = _OUTSIDE
-        word = np.uint64(0)
-        for place in range(CLASSES + _KEYS):
-            word = (word >> np.uint64(8)) | (np.uint64(np.uint8(ring[lowest + np.uint64(place)])) << np.uint64(56))
-            if place >= _KEYS - 1:
-                words[place - _KEYS + 1, back] = word
+        ring_words[-1] = word = ring_words[0]
+        for place in range(CLASSES):
+            words[place - lowest + (CLASSES if place < lowest else 0), back] = word
+            word = (word >> np.uint64(8)) | (np.uint64(np.uint8(ring[place + _KEYS])) << np.uint64(56))
+        words[CLASSES, back] = words[0, back]
         for plane, cue in ((_RESTS, rests), (_ONSETS, onsets)):
             words[plane, back] = np.uint64(np.uint8(cue)) * np.uint64(0x0101010101010101)

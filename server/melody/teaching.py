@@ -51,7 +51,9 @@ def train(takes: Sequence[Records]) -> list[Model]:
         melody, repeats = _as_heard(first.contour).states(), []
         for phrase in phrases:
             passage = match_among([melody], phrase.contour)
-            begin, end = (round((state - passage["start_state"]) / passage["tempo"]) for state in (0, len(first.contour)))
+            begin, end = (
+                round((state - passage["start_state"]) / passage["tempo"]) for state in (0, len(first.contour))
+            )
             within = phrase.contour[max(0, begin) : max(0, end)]
             fits = passage["score_nats"] > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
             if fits and phrase is not first and len(within) > 1:

@@ -73,7 +73,7 @@ def leading_passages(repertoire: Repertoire, contour: Contour, count: int, crew:
 
 
 def rows_read(contour: Contour) -> Integers:
-    """(keys, steps of 256 ms, 3): the rows of the sketch that each step adds up. A last one that is blank is skipped."""
+    """(keys, steps of 256 ms, 3): the rows of the sketch that each step adds up."""
     spare, half = len(contour) % SKETCH_STATES, SKETCH_STATES // 2
     halves = contour[spare:].pooled(half)
     midi, weights, onsets = (values.reshape(-1, 2) for values in (halves.midi, halves.weights, halves.onsets))
@@ -127,19 +127,19 @@ def _advance(block: Bytes, rows: Integers, tempo_cost: Bytes, edges: Bytes, path
         first = key * BLOCK_STATES
         for step in range(rows.shape[1]):
             early, late = rows[key, step, 0] * BLOCK_STATES, rows[key, step, 1] * BLOCK_STATES
+            has_onset = rows[key, step, 2] == ONSET_ROW
             two_back, one_back = load(edges, edge), load(edges, edge + 1)
             for state in range(BLOCK_STATES):
                 here = load(paths, first + state)
-                entered = most(one_back, add(most(here, two_back), cost))
-                store(paths, first + state, add(add(entered, load(block, early + state)), load(block, late + state)))
+                score = most(one_back, add(most(here, two_back), cost))
+                score = add(add(score, load(block, early + state)), load(block, late + state))
+                if has_onset:
+                    score = add(score, load(block, ONSET_ROW * BLOCK_STATES + state))
+                store(paths, first + state, score)
                 two_back, one_back = one_back, here
             store(edges, edge, two_back)
             store(edges, edge + 1, one_back)
             edge += 2
-            if rows[key, step, 2] != BLANK_ROW:
-                cue = rows[key, step, 2] * BLOCK_STATES
-                for state in range(BLOCK_STATES):
-                    store(paths, first + state, add(load(paths, first + state), load(block, cue + state)))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Build a library as long as so many four-minute tracks: all the real music at hand, filled up with distractors.
 
-It is an ordinary data folder, which `humdinger serve --data` takes. A distractor's file is a stub that cannot be played.
+It is an ordinary data folder, which `humdinger serve --data` takes. A distractor's file is a stub without sound.
 """
 
 import shutil
@@ -55,6 +55,7 @@ def collection(options, size):
         spare = [path for path in store.catalogue.folders().values() if path.parent == options.music.resolve()]
         while (missing := size - round(_duration_s(store) / TRACK_S)) < 0 and spare:
             store.catalogue.forget(spare.pop())
+        store.catalogue.database.rows("DELETE FROM tracks WHERE id NOT IN (SELECT track FROM entries)")
         _fill(store, folder / "distractors", sources, missing)
         (folder / "complete").touch()
     return folder

@@ -5,10 +5,11 @@ import time
 import numpy as np
 from dtaidistance import dtw
 
-from humdinger.server import threads
 from humdinger.server.melody.contour import trace
-from humdinger.server.melody.states import CLASSES
-from humdinger.server.melody.viterbi import COARSE_STATES, Lattice, Viterbi
+from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.sketch import SEMITONES, SKETCH_STATES
+from humdinger.server.melody.viterbi import leading_passages
+from humdinger.server.threads import Crew
 from tests.server.melody.tunes import hummed, shelf, tune
 
 
@@ -22,21 +23,13 @@ def best_s(work):
 
 
 def main():
-    threads.CORES = 1
-    lattice, contour = Lattice([shelf(range(1500))]), trace(hummed(tune(0))).pooled(COARSE_STATES)
-    states = int(lattice.starts[-1])
-    reference = np.random.default_rng(0).standard_normal(states)
-    peer = states * len(contour) / best_s(lambda: dtw.distance_fast(contour.midi, reference, use_pruning=False))
-    print(f"dtaidistance: {peer / 1e9:.2f} G cells/s")
-    for name, steps_at_once in (("a file", len(contour)), ("live, a step at a time", 1)):
-
-        def search(steps_at_once=steps_at_once):
-            viterbi = Viterbi(lattice)
-            for step in range(0, len(contour), steps_at_once):
-                viterbi.advance(contour[step : step + steps_at_once])
-
-        ours = states * len(contour) * CLASSES / best_s(search)
-        print(f"ours, {name}: {ours / 1e9:.1f} G cells/s, {ours / peer:.0f} times")
+    tunes, contour = shelf(range(5000)), trace(hummed(tune(0)))
+    repertoire, steps = Repertoire([tunes]), contour.pooled(SKETCH_STATES).midi
+    reference = np.random.default_rng(0).standard_normal(len(tunes.segment.column("states")) // SKETCH_STATES)
+    cells = len(reference) * len(steps)
+    peer = cells / best_s(lambda: dtw.distance_fast(steps, reference, use_pruning=False))
+    ours = cells * SEMITONES / best_s(lambda: leading_passages(repertoire, contour, 500, Crew(1)))
+    print(f"G cells/s: dtaidistance {peer / 1e9:.2f}, ours {ours / 1e9:.1f}, which is {ours / peer:.0f} times")
 
 
 if __name__ == "__main__":

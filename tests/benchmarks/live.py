@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -20,7 +21,7 @@ from humdinger.agent.live import listen_live
 from humdinger.agent.microphone import BLOCK_S, capturing
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
-from humdinger.shared.messages import StartQuery
+from humdinger.shared.messages import Ranking, StartQuery
 from humdinger.shared.settings import Settings
 from tests.benchmarks import data as d
 from tests.benchmarks.library import library_arguments
@@ -28,44 +29,50 @@ from tests.microphone import virtual_microphone
 from tests.product import User, save
 
 
+class Heard(NamedTuple):
+    delays_s: list[float]
+    final_delay_s: float
+    rate_hz: float
+    final: Ranking
+
+
 def playable(file, sound):
     return save(file, soxr.resample(sound, RATE_HZ, synthesis.RATE_HZ))
 
 
+def listen_to(microphone, file):
+    """The rankings of 8 s of it, and the delay from each block's arrival to the first ranking that has heard it all."""
+    inbox, captured_s, rankings = Inbox(), [], []
+
+    def deliver(block):
+        captured_s.append(time.perf_counter())
+        inbox.deliver(block)
+
+    def show(ranking):
+        rankings.append((time.perf_counter(), ranking))
+
+    with (
+        connected(Settings(interfaces=("127.0.0.1",))) as connection,
+        capturing("pulse", deliver),
+        microphone.playing(file),
+    ):
+        inbox.follow(connection)
+        listen_live(connection, inbox, StartQuery(), 8, show, False)
+    delays_s = []
+    for number, at_s in enumerate(captured_s):
+        heard_s = (number + 1) * BLOCK_S - 0.001
+        delays_s += [when_s - at_s for when_s, ranking in rankings if ranking.heard_s >= heard_s][:1]
+    final_s, final = rankings[-1]
+    return Heard(delays_s, final_s - captured_s[len(delays_s) - 1], len(rankings) / final.heard_s, final)
+
+
 def latency(microphone, hums):
-    """From the arrival of each block of sound to that of the first ranking that has heard all of it."""
-    delays_s, rates, right = [], [], 0
-    for file, tune in hums:
-        inbox, captured_s, rankings = Inbox(), [], []
-
-        def deliver(block, inbox=inbox, captured_s=captured_s):
-            captured_s.append(time.perf_counter())
-            inbox.deliver(block)
-
-        with (
-            connected(Settings(interfaces=("127.0.0.1",))) as connection,
-            capturing("pulse", deliver),
-            microphone.playing(file),
-        ):
-            inbox.follow(connection)
-            listen_live(
-                connection,
-                inbox,
-                StartQuery(),
-                8,
-                lambda ranking, to=rankings: to.append((time.perf_counter(), ranking)),
-                False,
-            )
-        for number, at_s in enumerate(captured_s):
-            delays_s += [
-                when_s - at_s for when_s, ranking in rankings if ranking.heard_s >= (number + 1) * BLOCK_S - 0.001
-            ][:1]
-        final = rankings[-1][1]
-        rates.append(len(rankings) / final.heard_s)
-        right += bool(final.results) and Path(final.results[0].path).stem == tune
-    median_ms, slow_ms = 1000 * np.percentile(delays_s, [50, 95])
+    heard = [listen_to(microphone, file) for file, _ in hums]
+    leaders = [Path(each.final.results[0].path).stem for each in heard]
+    right = sum(leader == tune for leader, (_, tune) in zip(leaders, hums, strict=True))
+    median_ms, slow_ms = 1000 * np.percentile(np.concatenate([each.delays_s for each in heard]), [50, 95])
     print(f"sound to ranking: median {median_ms:.0f} ms, 95th percentile {slow_ms:.0f} ms")
-    print(f"at least {min(rates):.1f} rankings a second; the right leader for {right} of {len(hums)}")
+    print(f"at least {min(each.rate_hz for each in heard):.1f} rankings a second; {right} of {len(hums)} right")
 
 
 def start_up(user):

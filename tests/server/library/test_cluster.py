@@ -117,7 +117,7 @@ def test_losing_a_worker_loses_nothing_and_blames_no_file(running, library, user
     assert result.stdout == "6 tracks indexed, 1 file could not be read.\n"
     assert [line.split()[0] for line in result.stderr.splitlines()] == [str(library.music / "bad.mp3")]
     assert analyses(Library(tmp_path / "clustered", library.music)) == analyses(library)
-    assert has_ended(reader) and not survivor.children()
+    wait_for(lambda: all(map(has_ended, [reader, *survivor.children()])), "the readers to end")
 
 
 def test_a_worker_must_see_the_same_file_with_the_same_humdinger(running, library, monkeypatch, caplog):
