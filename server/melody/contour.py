@@ -21,6 +21,7 @@ _BELOW_LOUDEST_DB = (-30.0, -15.0)
 _ONSET_RISE_DB = (1.0, 7.0)
 _REST_STEPS = (3.0, 6.0)
 _REST_WEIGHT = 0.3
+_TUNING_STEPS = 40  # Either way.
 _GLIDE_SEMITONES = 1.0  # Per frame; a pitch that moves this fast counts half.
 
 
@@ -56,6 +57,12 @@ class Contour:
         steps = np.arange(len(self))
         since_note = steps - np.maximum.accumulate(np.where(self.weights > _REST_WEIGHT, steps, 0))
         return _ramp(since_note.astype(float), *_REST_STEPS)
+
+    def tuning(self) -> Values:
+        """How many semitones each step is above the grid of the piano, by the seconds around it. People drift."""
+        phases = np.pad(self.weights * np.exp(2j * np.pi * self.midi), _TUNING_STEPS)
+        around = np.convolve(phases, np.ones(2 * _TUNING_STEPS + 1), "valid")
+        return np.asarray(np.unwrap(np.angle(around)) / (2 * np.pi))
 
     def notes(self) -> list[float]:
         """The pitches that are held for a moment, each further than half a semitone from the one before."""

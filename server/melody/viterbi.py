@@ -6,6 +6,7 @@ ahead, need not be counted exactly.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ TEMPO_COST = SKETCH_SCORE_PER_NAT
 _JOB_BLOCKS = 256
 # The two halves of a step are rounded apart, so a pitch between two semitones reads both, and a doubtful one only one.
 _DITHER_SEMITONES = (-0.2, 0.2)
-_LEAST_WEIGHTS = (0.18, 0.48)
+_LEAST_WEIGHTS = (0.1, 0.3)
 _LEAST_REST, _LEAST_ONSET = 0.3, 0.3
 # A passage is ranked as one integer: its score, then its track (the lower wins), its last state and its key.
 _SCORE_SHIFT, _TRACK_SHIFT, _STATE_SHIFT = 54, 28, 4
@@ -67,7 +68,7 @@ def leading_passages(repertoire: Repertoire, contour: Contour, count: int, crew:
     passages = np.zeros(len(codes), PASSAGE)
     passages["track"] = ~(codes >> _TRACK_SHIFT) & _TRACK_MASK
     passages["end_state"] = ((codes >> _STATE_SHIFT & _STATE_MASK) + 1) * SKETCH_STATES - 1
-    passages["key"] = 2 * (codes & _KEY_MASK)
+    passages["key"] = 2 * (codes & _KEY_MASK) - round(2 * contour.tuning().mean())
     passages["score_nats"] = ((codes >> _SCORE_SHIFT) + BARRIER) / SKETCH_SCORE_PER_NAT
     return passages
 
@@ -75,7 +76,7 @@ def leading_passages(repertoire: Repertoire, contour: Contour, count: int, crew:
 def rows_read(contour: Contour) -> Integers:
     """(keys, steps of 256 ms, 3): the rows of the sketch that each step adds up."""
     spare, half = len(contour) % SKETCH_STATES, SKETCH_STATES // 2
-    halves = contour[spare:].pooled(half)
+    halves = replace(contour, midi=contour.midi - contour.tuning())[spare:].pooled(half)
     midi, weights, onsets = (values.reshape(-1, 2) for values in (halves.midi, halves.weights, halves.onsets))
     rows = np.empty((SEMITONES, len(midi), 3), np.int64)
     pitched = (np.rint(midi + _DITHER_SEMITONES) + np.arange(SEMITONES)[:, None, None]) % SEMITONES

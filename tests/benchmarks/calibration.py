@@ -1,24 +1,26 @@
 """Fit the melody search's confidence, and test it cross-validated by singer (by song for the simulated hums).
 
 Each query is cut to a random length, put in a noisy room one time in four, and tried against libraries of many
-sizes, with its tune and without it. The 20,000 are the folk tunes again, mirrored, reversed and stretched.
+sizes, with its tune and without it. The largest are those of `collection`, which are mostly synthetic.
 """
 
 import zlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 
 from humdinger.server.melody import confidence
-from humdinger.server.melody.matching import PhraseMatcher
+from humdinger.server.melody.matching import match
 from humdinger.server.melody.phrases import Phraser
 from humdinger.server.verdict import MATCH
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from tests.benchmarks import data as d
-from tests.benchmarks.library import SONGS_FOLDERS, indexed, library_arguments, melodies, melody_index
+from tests.benchmarks.collection import collection, collection_arguments, opened
+from tests.benchmarks.library import SONGS_FOLDERS, indexed, melodies, melody_index
 
 LEADERS = 30
 FOLDS = 4
@@ -40,11 +42,12 @@ def trials_of(condition, index, sound, tune, group, whole):
     phraser = Phraser()
     phraser.push(PitchExtractor().push(sound))
     for phrase in sorted(phraser.take(), key=lambda each: len(each.contour))[-1:]:
-        fits = PhraseMatcher(index.lattice).match(phrase)
+        passages = match(index.repertoire, phrase.contour)
+        fits = dict(zip(index.repertoire.ids_of(passages), passages["score_nats"], strict=True))
         for present in (True, False) if tune else (False,):
             names = [name for name in fits if present or name != tune]
-            scores = np.array([fits[name].alignment.score_nats for name in names])
-            count = index.track_count - (bool(tune) and not present)
+            scores = np.array([fits[name] for name in names])
+            count = index.repertoire.track_count - (bool(tune) and not present)
             evidence = confidence.describe(phrase.contour, scores, count)[:LEADERS]
             right = min(names.index(tune) if tune in names else LEADERS, LEADERS) if present else None
             yield Trial(
@@ -57,14 +60,11 @@ def trials_of(condition, index, sound, tune, group, whole):
             )
 
 
-def variants(tunes):
-    for name, tune in tunes.items():
-        for number in range(1, 10):
-            states = np.arange(0, len(tune["scores"]) - 1, (1, 0.8, 0.65)[number // 4]).astype(int)[
-                :: -1 if number & 1 else 1
-            ]
-            scores = tune["scores"][states][:, :: -1 if number & 2 or number & 3 == 0 else 1]
-            yield f"{name}-{number}", {name: rows[states] for name, rows in tune.items()} | {"scores": scores}
+def whole_songs(options, size):
+    """The melody index of a collection, and the id of each file's name."""
+    snapshot = opened(collection(options, size))
+    queried = (track for track in snapshot.listing.tracks.values() if "/library/" in track.path)
+    return snapshot.melody, {Path(track.path).stem: track.id for track in queried}
 
 
 def gather(options, rng):
@@ -73,13 +73,13 @@ def gather(options, rng):
         melodies(indexed(options, "hum-band/library")),
     )
     records = melodies(indexed(options, *SONGS_FOLDERS))
-    folk = {name: tune for name, tune in midi.items() if name not in band}
-    large = {
-        "MIDI, 2,048": midi,
-        "MIDI, 20,000": midi | dict(variants(folk)),
-        "band and records, 350": band | records,
-    }
-    large = {name: melody_index(tracks) for name, tracks in large.items()}
+    large = {"MIDI, 2,048": melody_index(midi), "band and records, 350": melody_index(band | records)}
+    collections = {size: whole_songs(options, size) for size in (2000, 20_000)}
+
+    def in_collections(kind, sound, tune, group):
+        for size, (index, ids) in collections.items():
+            cut, whole = as_heard(sound)
+            yield from trials_of(f"{kind}, {size:,}", index, cut, ids[tune], group, whole)
 
     def among(tracks, count, tune):
         others = rng.permutation(sorted(set(tracks) - {tune}))[: count - bool(tune)].tolist()
@@ -92,7 +92,9 @@ def gather(options, rng):
         return sound if whole else sound[: round(rng.uniform(2.5, 8) * RATE_HZ)], whole
 
     for number, (singer, tune, hum) in enumerate(d.real_hums(options.data)):
-        libraries = {name: index for name, index in large.items() if number % 5 == 0 or "20,000" not in name}
+        if number % 2:
+            yield from in_collections("band", hum, tune, singer)
+        libraries = dict(large)
         for kind, tracks, count in (
             ("MIDI", midi, (3, 12, 50, 300)[number % 4]),
             ("band", band, (3, 12, 48)[number % 3]),
@@ -104,6 +106,7 @@ def gather(options, rng):
     all_records = melody_index(records)
     for row in d.labelled_queries(options.data / "songs"):
         (tune,) = (path.stem for path in row["track"])
+        yield from in_collections("songs", decode_whole(row["query"]), tune, tune)
         for condition, index in (("songs, 300", all_records),) * 2 + (("songs, 50", among(records, 50, tune)),):
             sound, whole = as_heard(decode_whole(row["query"]))
             yield from trials_of(condition, index, sound, tune, tune, whole)
@@ -176,7 +179,7 @@ def report(trials):
 
 
 def main():
-    report(list(gather(library_arguments(__doc__).parse_args(), np.random.default_rng(0))))
+    report(list(gather(collection_arguments(__doc__).parse_args(), np.random.default_rng(0))))
 
 
 if __name__ == "__main__":

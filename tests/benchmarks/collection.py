@@ -18,6 +18,7 @@ from humdinger.server.library.indexer import Indexer
 from humdinger.server.library.listing import Listing
 from humdinger.server.library.store import Store
 from humdinger.server.searches import SEARCHES
+from humdinger.server.snapshot import Snapshot
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks.data import arguments
@@ -59,6 +60,11 @@ def collection(options, size):
         _fill(store, folder / "distractors", sources, missing)
         (folder / "complete").touch()
     return folder
+
+
+def opened(folder):
+    store = Store(folder)
+    return Snapshot(store, Listing(store.catalogue), [])
 
 
 def real_sources(store, data):

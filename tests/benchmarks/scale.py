@@ -16,9 +16,6 @@ from unittest import mock
 import numpy as np
 import psutil
 
-from humdinger.server import melody
-from humdinger.server.library.listing import Listing
-from humdinger.server.library.store import Store
 from humdinger.server.melody.matching import match, match_among
 from humdinger.server.melody.phrases import Phraser
 from humdinger.shared.decoding import decode_whole
@@ -26,7 +23,7 @@ from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from humdinger.shared.stopping import Stopping
 from tests.benchmarks import data as d
-from tests.benchmarks.collection import collection, collection_arguments
+from tests.benchmarks.collection import collection, collection_arguments, opened
 from tests.benchmarks.live import listen_to, playable
 from tests.benchmarks.room_tools import at_speed
 from tests.microphone import virtual_microphone
@@ -66,10 +63,8 @@ def accuracy(options, server):
 
 def cascade(options, folder):
     """At most what the cascade loses: the right track, aligned on its own, would have been among its first ten."""
-    store = Store(folder)
-    tracks = Listing(store.catalogue).tracks
-    index = melody.SEARCH.open_index(store.shelves(melody.SEARCH, {name: name for name in tracks}.get))
-    ids = {Path(track.path): track.id for track in tracks.values()}
+    snapshot = opened(folder)
+    index, ids = snapshot.melody, {Path(track.path): track.id for track in snapshot.listing.tracks.values()}
     for name in ("songs", "hum-band"):
         lost = []
         for row in queries(options, name):
@@ -161,7 +156,7 @@ def main():
     options = parser.parse_args()
     for size in options.sizes:
         folder = collection(options, size)
-        tracks = Listing(Store(folder).catalogue).tracks.values()
+        tracks = opened(folder).listing.tracks.values()
         hours = sum(track.duration_s for track in tracks) / 3600
         disk_mb = sum(file.stat().st_size for file in (folder / "index").rglob("*")) / 1e6
         print(f"\n{size}: {len(tracks)} tracks, {hours:.0f} h, {disk_mb:.0f} MB, {disk_mb / hours:.2f} MB an hour")

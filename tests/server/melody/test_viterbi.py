@@ -63,7 +63,7 @@ def test_the_kernel_agrees_with_hmmlearn_in_every_key_and_across_strips(seed):
 
     (leader,) = leaders([Shelf(segment, ["only"])], contour, 1)
     assert leader["score_nats"] * sketch.SKETCH_SCORE_PER_NAT == pytest.approx(max(by_key))
-    assert by_key[leader["key"] // 2] == pytest.approx(max(by_key))
+    assert by_key[(leader["key"] + round(2 * contour.tuning().mean())) // 2] == pytest.approx(max(by_key))
 
 
 def test_the_leaders_do_not_depend_on_where_strips_and_jobs_are_cut():
