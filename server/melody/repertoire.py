@@ -49,4 +49,4 @@ class Repertoire:
         return [self.track_ids[track] for track in passages["track"].tolist()]
 
     def melody(self, track: int) -> Arrays:
-        return self.segments[self.shelf_of[track]].track(int(self.slot_of[track]))
+        return self.segments[int(self.shelf_of[track])].track(int(self.slot_of[track]))
