@@ -2,12 +2,12 @@
 
 import heapq
 
-from humdinger.server.search import Candidate
+from humdinger.server.search import Candidate, Query
 from humdinger.server.snapshot import Snapshot
 from humdinger.server.texture import Texture, TextureJudge
-from humdinger.server.verdict import UNSURE, Answer, judge
+from humdinger.server.verdict import UNSURE, Answer, judge, through_noise
 from humdinger.shared.features.batch import FeatureBatch
-from humdinger.shared.messages import Mode, Verdict
+from humdinger.shared.messages import Mode
 
 _LIKELIER_THAN_NOT = 0.5
 
@@ -22,11 +22,20 @@ class Listening:
         self._hum = snapshot.melody.query()
         self._tune = snapshot.melody.tune_query()
         self._recording = snapshot.recording.query()
+        self._solo_recording = snapshot.recording.query(is_clear_sound=True)
         self._likeness = snapshot.likeness.query()
+        searches: dict[Mode, list[Query]] = {
+            "hum": [self._hum, self._tune],
+            "room": [self._recording],
+            "similar": [self._likeness],
+            "auto": [self._hum, self._tune, self._recording, self._solo_recording, self._likeness],
+        }
+        self._searches = searches[mode]
 
     def push(self, features: FeatureBatch) -> None:
-        for listener in (self._texture, self._hum, self._tune, self._recording, self._likeness):
-            listener.push(features)
+        self._texture.push(features)
+        for search in self._searches:
+            search.push(features)
 
     def answer(self, top: int, interim: bool = False) -> Answer:
         """An `interim` answer comes at once, and may miss a tune that the last half second has brought forward."""
@@ -45,9 +54,8 @@ class Listening:
 
     def _hummed(self, top: int, texture: Texture, interim: bool) -> Answer:
         hummed = judge("hum", self._hum.rank(top, interim))
-        if texture is Texture.NOISE:  # Unless it is a hum after all, heard through much noise.
-            verdict: Verdict = "unsure" if hummed.verdict == "match" else "none"
-            return Answer("hum", verdict, hummed.candidates or self._equally_unlikely(top))
+        if texture is Texture.NOISE:
+            return through_noise(hummed if hummed.candidates else judge("hum", self._equally_unlikely(top)))
         if hummed.candidates and (texture is Texture.VOICE or hummed.verdict == "match"):
             return hummed
         in_the_mix = judge("hum", self._tune.rank(top, interim), can_match=texture is Texture.MUSIC)
@@ -58,11 +66,12 @@ class Listening:
         return [Candidate(track_id, 0.0, 0.0) for track_id in heapq.nsmallest(top, self._track_ids)]
 
     def _sound_alikes(self, top: int, texture: Texture) -> Answer:
-        candidates = self._likeness.rank(top)
-        return Answer("similar", "none", candidates) if texture is Texture.NOISE else judge("similar", candidates)
+        answer = judge("similar", self._likeness.rank(top))
+        return through_noise(answer) if texture is Texture.NOISE else answer
 
     def _whichever_fits(self, top: int, texture: Texture, interim: bool) -> Answer:
-        recording = judge("room", self._recording.rank(top))
+        # Most lone voices are hums, for which every vote is wasted.
+        recording = judge("room", (self._solo_recording if texture is Texture.VOICE else self._recording).rank(top))
         if recording.verdict == "match" and texture is not Texture.VOICE:
             return recording
         tune = self._hummed(top, texture, interim)

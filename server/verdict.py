@@ -1,7 +1,7 @@
 """From ranked candidates to what the user is told."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from humdinger.server.search import Candidate
 from humdinger.shared.messages import Answerer, Verdict
@@ -29,9 +29,14 @@ class Answer:
 
 def judge(mode: Answerer, candidates: Sequence[Candidate], can_match: bool = True) -> Answer:
     """The verdict on one search's ranking. Sound-alikes are offers, and never a match."""
-    confidence = candidates[0].confidence if candidates else 0.0
+    answer = Answer(mode, "none", candidates)
     if mode == "similar":
-        return Answer(mode, "unsure" if candidates else "none", candidates)
-    if confidence >= MATCH and can_match:
-        return Answer(mode, "match", candidates)
-    return Answer(mode, "unsure" if confidence >= UNSURE else "none", candidates)
+        return replace(answer, verdict="unsure") if candidates else answer
+    if answer.confidence >= MATCH and can_match:
+        return replace(answer, verdict="match")
+    return replace(answer, verdict="unsure") if answer.confidence >= UNSURE else answer
+
+
+def through_noise(answer: Answer) -> Answer:
+    """An answer to what seems to be noise. Only a match is worth a look: it may be a hum after all."""
+    return replace(answer, verdict="unsure" if answer.verdict == "match" else "none")

@@ -22,18 +22,15 @@ _MURKY_STRENGTH = 100  # Music across a noisy room has about this; a hum has 140
 _STRENGTH_PER_HALVING = 35
 
 
-@kernel
 def keep_clearest(
     clearest: Clearest, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers
 ) -> None:
     """Note the strongest of the peaks from frame `start` up to `end`, which are one step or the first part of one."""
     places = clearest[start % CANVAS_FRAMES // STEP_FRAMES * _PER_STEP :][:_PER_STEP]
     places[:] = 0
-    left = strengths * ((frames >= start) & (frames < end))
-    for place in places[: (end - start) * _PER_STEP // STEP_FRAMES]:
-        best = left.argmax()
-        place[0], place[1], place[2] = frames[best], frequencies[best], left[best]
-        left[best] = 0
+    first, last = frames.searchsorted([start, end])
+    best = first + (-strengths[first:last]).argsort(kind="stable")[: (end - start) * _PER_STEP // STEP_FRAMES]
+    places[: len(best)].T[:] = frames[best], frequencies[best], strengths[best]
 
 
 @kernel

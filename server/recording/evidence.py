@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
 from humdinger.server.recording.fingerprint import FREQUENCY_BITS, ROW_FRAMES, ROW_PEAKS, Rows
-from humdinger.server.recording.landmarks import Integers, standings
+from humdinger.server.recording.landmarks import Integers
+from humdinger.server.recording.prefetch import prefetch
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.features.peaks import FREQUENCIES
 
@@ -29,37 +30,50 @@ _UNITS_PER_DEVIATION = 8
 _OVER_TIME = np.array([0.55, 1.0, 0.55], np.float32)
 _OVER_FREQUENCY = np.array([0.3, 0.8, 1.0, 0.8, 0.3], np.float32)
 _MOAT_STEPS = 64
+_DAB = np.pad(_OVER_FREQUENCY, _MOAT_STEPS - 2) - _OVER_FREQUENCY.sum() / (2 * _MOAT_STEPS + 1)
+_DAB_SQUARES = _DAB * _DAB
+_TIME_SUM, _TIME_SQUARES = float(_OVER_TIME.sum()), float((_OVER_TIME**2).sum())
 _MOMENT_FRAMES = 4
+_MOMENTS_PER_STEP = STEP_FRAMES // _MOMENT_FRAMES
 _MOST_PER_MOMENT = 20.0
 _POINT = 16
 _ONE = 1 << _POINT
-_RANK_WEIGHTS = np.linspace(1.0, 0.5, ROW_PEAKS, dtype=np.float32)
+_FULL_WEIGHT = 2 * (ROW_PEAKS - 1)  # Less a peak's rank, so the weakest counts half.
 _LEAST_VARIANCE = 12.0  # Keeps a few lucky peaks from counting for much.
 _OFF_SPEED_COST = 8.0  # Twice the log odds against any one speed other than the right one.
 _MOST_MOVES = 6
+_LOOK_AHEAD = 3
+_PEAKS_PER_LINE = 32
+
+
+def paint(canvas: Canvas, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers) -> None:
+    """Fill the frames from `start` up to `end`, given their peaks and those of the seconds before, in order."""
+    no_stronger = np.bincount(strengths).cumsum()[strengths] / len(strengths)
+    weights = (1 + 1.5 * no_stronger**3).astype(np.float32)
+    paints = np.zeros((end - start, FREQUENCIES + 2 * _MOAT_STEPS), np.float32)
+    totals = np.zeros((2, paints.shape[1]), np.float32)
+    _dab(paints, totals, frames - start, frequencies, weights)
+
+    span = max(end - int(frames[0]), STEP_FRAMES)
+    sums, squares = totals[:, _MOAT_STEPS:-_MOAT_STEPS]
+    means, variances = sums * (_TIME_SUM / span), squares * (_TIME_SQUARES / span)
+    # A few seconds say little about one frequency, so its variance is met halfway by the average.
+    gains = _UNITS_PER_DEVIATION / np.sqrt((variances + variances.sum() / FREQUENCIES) / 2)
+    _transfer(canvas, start, end, paints, means, gains)
 
 
 @kernel
-def paint(canvas: Canvas, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers) -> None:
-    """Fill the frames from `start` up to `end`, given their peaks and those of the seconds before, in order."""
-    paints = np.zeros((end - start, FREQUENCIES + 2 * _MOAT_STEPS), np.float32)
-    means = np.zeros(paints.shape[1], np.float32)
-    variances = np.zeros(paints.shape[1], np.float32)
-    dab = np.full(2 * _MOAT_STEPS + 1, -_OVER_FREQUENCY.sum() / (2 * _MOAT_STEPS + 1), np.float32)
-    dab[_MOAT_STEPS - 2 : _MOAT_STEPS + 3] += _OVER_FREQUENCY
-    squares = dab * dab
-    weights = (1 + 1.5 * (1 - standings(strengths)) ** 3).astype(np.float32)
+def _dab(paints: Floats, totals: Floats, frames: Integers, frequencies: Integers, weights: Floats) -> None:
+    """Paint the peaks that fall on `paints`, and add all of them, and their squares, to the `totals`."""
     for i in range(len(frames)):
-        _add(means[frequencies[i] :], dab, weights[i])
-        _add(variances[frequencies[i] :], squares, weights[i] * weights[i])
-        for frame in range(max(start, frames[i] - 1), min(end, frames[i] + 2)):
-            _add(paints[frame - start, frequencies[i] :], dab, weights[i] * _OVER_TIME[frame - frames[i] + 1])
+        _add(totals[0, frequencies[i] :], _DAB, weights[i])
+        _add(totals[1, frequencies[i] :], _DAB_SQUARES, weights[i] * weights[i])
+        for frame in range(max(0, frames[i] - 1), min(len(paints), frames[i] + 2)):
+            _add(paints[frame, frequencies[i] :], _DAB, weights[i] * _OVER_TIME[frame - frames[i] + 1])
 
-    span = max(end - frames[0], STEP_FRAMES)
-    means = means[_MOAT_STEPS:-_MOAT_STEPS] * np.float32(_OVER_TIME.sum() / span)
-    variances = variances[_MOAT_STEPS:-_MOAT_STEPS] * np.float32((_OVER_TIME**2).sum() / span)
-    # A few seconds say little about one frequency, so its variance is met halfway by the average.
-    gains = (_UNITS_PER_DEVIATION / np.sqrt((variances + variances.mean()) / 2)).astype(np.float32)
+
+@kernel
+def _transfer(canvas: Canvas, start: int, end: int, paints: Floats, means: Floats, gains: Floats) -> None:
     for frame in range(start, end):
         row, fresh = canvas[frame % CANVAS_FRAMES], paints[frame - start, _MOAT_STEPS:]
         for i in range(FREQUENCIES):
@@ -74,11 +88,25 @@ def _add(target: Floats, shape: Floats, weight: float) -> None:
         target[i] += shape[i] * weight
 
 
-@kernel
 def check(canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float) -> Scores:
     """Score the frames from `start` up to `end`, if the track reaches frame `position` at `end`."""
+    moments, scores = _workspace(start, end)
+    _check(canvas, start, end, rows, position, speed, moments, scores)
+    return scores
+
+
+def _workspace(start: int, end: int) -> tuple[Integers, Scores]:
     steps = (end - start + STEP_FRAMES - 1) // STEP_FRAMES
-    moments = np.zeros((steps * STEP_FRAMES // _MOMENT_FRAMES, 2), np.float32)
+    return np.zeros(steps * _MOMENTS_PER_STEP, np.int64), np.empty((steps, 2))
+
+
+@kernel
+def _check(
+    canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float, moments: Integers, scores: Scores
+) -> None:
+    """Fills `scores`, and leaves `moments` as empty as it found them. Each sums `score << 32 | variance`."""
+    if end <= start:
+        return
     # In fixed point; the added halves round to the nearest.
     pace, rise = int(_ONE / speed), int(_ONE * speed)
     first_row = max(int(position - (end - start) * speed) // ROW_FRAMES, 0)
@@ -88,18 +116,21 @@ def check(canvas: Canvas, start: int, end: int, rows: Rows, position: float, spe
             peak: Any = np.int64(rows[row, rank])
             elapsed = (row_start + (peak >> FREQUENCY_BITS) * pace) >> _POINT
             frequency = ((peak & FREQUENCIES - 1) * rise + _ONE // 2) >> _POINT
-            if (peak > 0) & (elapsed >= 0) & (elapsed < end - start) & (frequency < FREQUENCIES):
-                weight, moment = _RANK_WEIGHTS[rank], elapsed // _MOMENT_FRAMES
-                moments[moment, 0] += weight * canvas[(start + elapsed) & CANVAS_FRAMES - 1, frequency]
-                moments[moment, 1] += weight * weight
+            # One that is out of range gets no weight, since a branch here is a toss-up.
+            counts = (peak > 0) & (elapsed >= 0) & (elapsed < end - start) & (frequency < FREQUENCIES)
+            weight, moment = counts * (_FULL_WEIGHT - rank), counts * elapsed // _MOMENT_FRAMES
+            level = np.int64(canvas[(start + elapsed) & CANVAS_FRAMES - 1, frequency & FREQUENCIES - 1])
+            moments[np.uint64(moment)] += weight * ((level << 32) + weight)
 
-    scores = np.zeros((steps, 2))
-    for moment in range(len(moments)):
-        step, score = moment * _MOMENT_FRAMES // STEP_FRAMES, moments[moment, 0] / _UNITS_PER_DEVIATION
-        # One chord in common is a single coincidence, however many partials it has.
-        scores[step, 0] += score / (1 + max(score, 0) / _MOST_PER_MOMENT)
-        scores[step, 1] += moments[moment, 1]
-    return scores
+    for step in range(len(scores)):
+        total = variance = 0.0
+        for at in range(step * _MOMENTS_PER_STEP, (step + 1) * _MOMENTS_PER_STEP):
+            score = (moments[at] >> 32) / (_FULL_WEIGHT * _UNITS_PER_DEVIATION)
+            # One chord in common is a single coincidence, however many partials it has.
+            total += score / (1 + max(score, 0.0) / _MOST_PER_MOMENT)
+            variance += (moments[at] & 0xFFFFFFFF) / _FULL_WEIGHT**2
+            moments[at] = 0
+        scores[step, 0], scores[step, 1] = total, variance
 
 
 @kernel
@@ -122,26 +153,55 @@ def best_run(scores: Scores, speed: float) -> tuple[float, int]:
     return best, first
 
 
-@kernel
 def glance(canvas: Canvas, start: int, end: int, rows: Rows, positions: Integers, speed: float) -> Floats:
     """The deviations of many positions at once."""
     found = np.empty(len(positions), np.float32)
-    for i, position in enumerate(positions):
-        found[i] = best_run(check(canvas, start, end, rows, float(position), speed), speed)[0]
+    _glance(canvas, start, end, rows, positions, speed, *_workspace(start, end), found)
     return found
 
 
 @kernel
+def _glance(
+    canvas: Canvas,
+    start: int,
+    end: int,
+    rows: Rows,
+    positions: Integers,
+    speed: float,
+    moments: Integers,
+    scores: Scores,
+    found: Floats,
+) -> None:
+    for i in range(-_LOOK_AHEAD, len(positions)):
+        if i + _LOOK_AHEAD < len(positions):
+            last_row = positions[i + _LOOK_AHEAD] // ROW_FRAMES
+            first_row = last_row - (end - start) // ROW_FRAMES - 1
+            for peak in range(first_row * ROW_PEAKS, (last_row + 1) * ROW_PEAKS + _PEAKS_PER_LINE, _PEAKS_PER_LINE):
+                prefetch(rows, peak)
+        if i >= 0:
+            _check(canvas, start, end, rows, float(positions[i]), speed, moments, scores)
+            found[i] = best_run(scores, speed)[0]
+
+
 def refine(canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float) -> tuple[float, float]:
     """Climb to the position and speed that fit best, as clocks drift and turntables wander."""
-    best, first = best_run(check(canvas, start, end, rows, position, speed), speed)
+    return _refine(canvas, start, end, rows, position, speed, *_workspace(start, end))
+
+
+@kernel
+def _refine(
+    canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float, moments: Integers, scores: Scores
+) -> tuple[float, float]:
+    _check(canvas, start, end, rows, position, speed, moments, scores)
+    best, first = best_run(scores, speed)
     to_middle = (end - start - first * STEP_FRAMES) / 2
     for _ in range(_MOST_MOVES):
         was_position, was_speed = position, speed
         for shift, change in ((-0.6, 0.0), (0.6, 0.0), (0.0, -0.0012), (0.0, 0.0012)):
             tried_speed = 1.0 if abs(was_speed + change - 1) < 0.0008 else was_speed + change
             tried_position = was_position + shift + (tried_speed - was_speed) * to_middle
-            tried = best_run(check(canvas, start, end, rows, tried_position, tried_speed), tried_speed)[0]
+            _check(canvas, start, end, rows, tried_position, tried_speed, moments, scores)
+            tried = best_run(scores, tried_speed)[0]
             if tried > best and abs(tried_speed - 1) <= MOST_OFF_SPEED:
                 best, position, speed = tried, tried_position, tried_speed
         if position == was_position:

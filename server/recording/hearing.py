@@ -50,11 +50,11 @@ class Hearing:
         self._paint_until(end)
         return end
 
-    def landmarks(self, end: int, speed: float, most_peaks: int) -> NDArray[np.int32]:
+    def landmarks(self, end: int, speed: float, reach: int) -> NDArray[np.int32]:
         """The pairs of the strongest peaks of the `VOTING_FRAMES` before frame `end`."""
         recent = slice(*self._frames.searchsorted([end - VOTING_FRAMES, end]))
         ages = end - self._frames[recent]
-        return heard_landmarks(ages, self._frequencies[recent], self._strengths[recent], most_peaks, speed)
+        return heard_landmarks(ages, self._frequencies[recent], self._strengths[recent], reach, speed)
 
     def _take(self, peaks: Records) -> None:
         if not len(peaks):

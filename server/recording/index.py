@@ -15,8 +15,9 @@ class RecordingIndex:
     def __init__(self, shelves: Sequence[Shelf]) -> None:
         self.library = Stacks(shelves)
 
-    def query(self) -> RecordingQuery:
-        return RecordingQuery(self.library)
+    def query(self, is_clear_sound: bool = False) -> RecordingQuery:
+        """Sound that is clear, as one voice is, needs far fewer votes than music across a noisy room."""
+        return RecordingQuery(self.library, is_clear_sound)
 
     def copies_of(self, track: Arrays) -> list[str]:
         """The ids, sorted, of the tracks here that are the same recording as this analysed one.

@@ -22,6 +22,7 @@ _WIDEST_STEPS = 64
 _KEY_BITS = 20
 _PER_ROW = 60
 _PER_BUCKET = 32
+_MOST_VOTERS = 260
 
 
 class Table(NamedTuple):
@@ -93,63 +94,41 @@ def strongest_landmarks(rows: Rows, frame_bits: int) -> Integers:
     return landmarks[:count]
 
 
-@kernel
-def standings(strengths: Integers) -> NDArray[np.float64]:
-    """For each peak, the share of the peaks that are stronger."""
-    weaker = np.cumsum(np.bincount(strengths))
-    return 1 - weaker[strengths] / len(strengths)
-
-
-@kernel
 def heard_landmarks(
-    ages: Integers, frequencies: Integers, strengths: Integers, most_peaks: int, speed: float
+    ages: Integers, frequencies: Integers, strengths: Integers, reach: int, speed: float
 ) -> NDArray[np.int32]:
-    """Every pair of the strongest heard peaks, as the track has it if it is being played at `speed`.
+    """The pairs of heard peaks whose ranks add up to less than `reach`, as a track has them if played at `speed`.
 
     `ages` count frames back from now, oldest first. Each row of the result is a key, the age of its first
-    peak on the track's clock, and a weight.
+    peak on the track's clock, and a weight, in order of key.
     """
-    standing = standings(strengths)
-    chosen = np.flatnonzero(standing * len(ages) < most_peaks)[-2 * most_peaks :]
-    ages, frequencies, weights = (
-        ages[chosen],
-        frequencies[chosen],
-        (16 - 8 * standing[chosen]).astype(np.int64),
-    )
-    pairs = np.empty((len(ages) * len(ages) // 2, 3), np.int32)
-    true_frequencies = np.rint(frequencies / speed).astype(np.int64)
+    ranks = (-strengths).argsort(kind="stable").argsort()
+    chosen = np.flatnonzero(ranks < min(reach, _MOST_VOTERS))
+    weights = (16 - 8 * ranks[chosen] / max(len(ranks), 1)).astype(np.int64)
+    true_frequencies = np.rint(frequencies[chosen] / speed).astype(np.int64)
+    pairs = np.empty((len(chosen) ** 2 // 2, 3), np.int32)
+    count = _pair(pairs, ages[chosen], true_frequencies, ranks[chosen], weights, reach, speed)
+    return pairs.take(pairs[:count, 0].argsort(), axis=0)
+
+
+@kernel
+def _pair(
+    pairs: NDArray[np.int32],
+    ages: Integers,
+    frequencies: Integers,
+    ranks: Integers,
+    weights: Integers,
+    reach: int,
+    speed: float,
+) -> int:
     count = 0
     for first in range(len(ages)):
         for second in range(first + 1, len(ages)):
             frames = int((ages[first] - ages[second]) * speed + 0.5)
             if frames > _LONGEST_FRAMES:
                 break
-            key = _key(true_frequencies[first], true_frequencies[second] - true_frequencies[first], frames)
-            if key >= 0:
-                pairs[count] = key, int(ages[first] * speed + 0.5), weights[first] + weights[second]
-                count += 1
-    return pairs[:count]
-
-
-@kernel
-def postings_of(table: Table, keys: NDArray[np.int32]) -> tuple[Integers, Integers]:
-    """Where each key's postings start and end."""
-    buckets = keys >> table.bucket_shift
-    starts, ends = table.directory[buckets].astype(np.int64), table.directory[buckets + 1].astype(np.int64)
-    lowest = (keys.astype(np.int64) << table.frame_bits) & 0xFFFFFFFF
-    starts = _first_from(table.postings, starts, ends, lowest)
-    return starts, _first_from(table.postings, starts, ends, lowest + (1 << table.frame_bits))
-
-
-@kernel
-def _first_from(postings: NDArray[np.uint32], starts: Integers, ends: Integers, values: Integers) -> Integers:
-    """Many binary searches abreast and without branches, so that they wait for memory together."""
-    starts, lengths = starts.copy(), ends - starts
-    longest = lengths.max() if len(lengths) and len(postings) else 0
-    while longest:
-        for i in range(len(starts)):
-            half = lengths[i] >> 1
-            starts[i] += (lengths[i] - half) * (postings[min(starts[i] + half, len(postings) - 1)] < values[i])
-            lengths[i] = half
-        longest >>= 1
-    return starts
+            key = _key(frequencies[first], frequencies[second] - frequencies[first], frames)
+            pairs[count, 0], pairs[count, 1] = key, int(ages[first] * speed + 0.5)
+            pairs[count, 2] = weights[first] + weights[second]
+            count += (key >= 0) & (ranks[first] + ranks[second] < reach)
+    return count

@@ -1,29 +1,27 @@
 """Twice a second: follow the alignments that look right, and let votes bring new ones."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice
 
 import numpy as np
 
 from humdinger.server.recording.clarity import credit
+from humdinger.server.recording.effort import Round, effort_for
 from humdinger.server.recording.evidence import STEP_FRAMES, Scores, best_run, check, glance, refine
 from humdinger.server.recording.fingerprint import Rows
 from humdinger.server.recording.hearing import Hearing
-from humdinger.server.recording.stacks import Place, Stack, Stacks
-from humdinger.shared.features.framing import HOP_S, Records
+from humdinger.server.recording.stacks import Place, Stacks
+from humdinger.shared.features.framing import Records
 
 WINDOW_FRAMES = 20 * STEP_FRAMES
 """How far back an alignment is checked; what it scored before that is carried as one sum."""
 
 _GLANCE_FRAMES = 5 * STEP_FRAMES
 _OFF_SPEEDS = [1 + 0.0025 * n for first in (-16, -14, -15, -13) for n in range(first, 17, 4) if n]
-"""Taken in turn, coarse before fine, a few at each step; fewer where votes are dear."""
-_OFF_SPEEDS_PER_STEP, _OFF_SPEEDS_PER_STEP_IF_LARGE = 6, 2
-_LARGE_FRAMES = 200 * 3600 / HOP_S
-_VOTERS, _OFF_SPEED_VOTERS = 260, 150
-_NOMINEES, _OFF_SPEED_NOMINEES = 120, 8
+"""Taken in turn, coarse before fine, a few in each step that votes."""
 _NEWCOMERS = 4
 _EARLY_STEPS = 6
 _FOLLOWED, _FOLLOWED_PER_TRACK = 10, 4
@@ -68,8 +66,9 @@ class Alignment:
 class Listener:
     """What a query and a monitor have in common. Its time per step and its memory do not grow."""
 
-    def __init__(self, library: Stacks) -> None:
+    def __init__(self, library: Stacks, is_clear_sound: bool = False) -> None:
         self.library = library
+        self._is_clear_sound = is_clear_sound
         self.hearing = Hearing()
         self.alignments: list[Alignment] = []
         """Best first."""
@@ -84,7 +83,7 @@ class Listener:
             self._prune()
             for alignment in self.alignments:
                 self._follow(alignment)
-            self._welcome_newcomers(self._speeds_to_try())
+            self._welcome_newcomers(self._rounds())
             self.alignments.sort(key=lambda one: (-one.deviations, one.track_id, one.position))
             self.steps_taken += 1
             yield
@@ -104,9 +103,10 @@ class Listener:
         Only early on is half a step enough of what has been heard to be worth a vote.
         """
         is_worth_it = 0 < self.steps_taken < _EARLY_STEPS and end - self.hearing.now >= STEP_FRAMES // 2
-        if not is_worth_it or any(map(_is_clear, self.alignments)):
+        if self._is_clear_sound or not is_worth_it or any(map(_is_clear, self.alignments)):
             return []
-        nominees = islice(self._nominees(end, [1.0]), _NEWCOMERS)
+        effort = effort_for(self.library.frames, self._is_clear_sound)
+        nominees = islice(self._nominees(end, [(1.0, effort.likeliest_speed)]), _NEWCOMERS)
         late = [Alignment(place.track_id, place.rows, end, float(place.frame), speed) for _, place, speed in nominees]
         for one in late:
             self._follow(one)
@@ -144,16 +144,18 @@ class Listener:
         one.recent_deviations = best_run(one.scores, one.speed)[0]
         one.deviations = one.run_with(one.scores)[0] if one.carried[0, 0] else one.recent_deviations
 
-    def _speeds_to_try(self) -> list[float]:
-        """While one alignment leaves little doubt, only an occasional vote at its speed; else several speeds."""
+    def _rounds(self) -> list[tuple[float, Round]]:
+        """The speeds to vote at: several, but while one alignment leaves little doubt, only its own now and then."""
+        effort = effort_for(self.library.frames, self._is_clear_sound)
         if clear := next(filter(_is_clear, self.alignments), None):
-            return [] if self.steps_taken % _STEPS_BETWEEN_DOUBTS else [clear.speed]
-        count = _OFF_SPEEDS_PER_STEP if self.library.frames < _LARGE_FRAMES else _OFF_SPEEDS_PER_STEP_IF_LARGE
-        return [1.0, *islice(self._off_speeds, count)]
+            return [] if self.steps_taken % _STEPS_BETWEEN_DOUBTS else [(clear.speed, effort.likeliest_speed)]
+        turn = effort.turns[self.steps_taken % len(effort.turns)]
+        rounds = [(1.0, effort.likeliest_speed)] if turn.right_speed else []
+        return rounds + [(speed, effort.off_speed) for speed in islice(self._off_speeds, turn.off_speeds)]
 
-    def _welcome_newcomers(self, speeds: list[float]) -> None:
+    def _welcome_newcomers(self, rounds: list[tuple[float, Round]]) -> None:
         now, room = self.hearing.now, len(self.alignments) + _NEWCOMERS
-        for deviations, place, speed in self._nominees(now, speeds):
+        for deviations, place, speed in self._nominees(now, rounds):
             if not _among(self.alignments, place.track_id, now, place.frame, speed):
                 newcomer = Alignment(place.track_id, place.rows, now, float(place.frame), speed)
                 newcomer.recent_deviations = deviations
@@ -162,21 +164,23 @@ class Listener:
                 if len(self.alignments) == room:
                     break
 
-    def _nominees(self, now: int, speeds: list[float]) -> Iterator[tuple[float, Place, float]]:
+    def _nominees(self, now: int, rounds: list[tuple[float, Round]]) -> Iterator[tuple[float, Place, float]]:
         """The most voted places and their speeds, in order of a short check."""
         hearing, start = self.hearing, max(now - _GLANCE_FRAMES, 0)
-        nominees: list[tuple[float, int, float, Stack]] = []
-        for speed in speeds:
-            voters, count = (_VOTERS, _NOMINEES) if speed == speeds[0] else (_OFF_SPEED_VOTERS, _OFF_SPEED_NOMINEES)
-            landmarks = hearing.landmarks(now, speed, voters)
+        polls, glances = [], []
+        for speed, (reach, postings, nominees) in rounds:
+            landmarks = hearing.landmarks(now, speed, reach)
             for stack in self.library.stacks:
-                frames = stack.nominate(landmarks, count * stack.frames_in_use / self.library.frames)
-                found = glance(hearing.canvas, start, now, stack.rows, frames, speed)
-                best = found.argsort()[-3 * _NEWCOMERS :]
-                pairs = zip(found[best].tolist(), frames[best].tolist(), strict=True)
-                nominees += [(deviations, frame, speed, stack) for deviations, frame in pairs]
-        for deviations, frame, speed, stack in sorted(nominees, key=lambda nominee: -nominee[0]):
-            yield deviations, stack.place(frame), speed
+                frames = stack.nominate(landmarks, nominees * stack.frames_in_use / self.library.frames, postings)
+                polls.append((stack, frames, speed))
+                glances.append(glance(hearing.canvas, start, now, stack.rows, frames, speed))
+        if not polls:
+            return
+        found, firsts = np.concatenate(glances), [0, *accumulate(map(len, glances))]
+        for best in (-found).argsort(kind="stable"):
+            poll = bisect_right(firsts, best) - 1
+            stack, frames, speed = polls[poll]
+            yield float(found[best]), stack.place(int(frames[best - firsts[poll]])), speed
 
 
 def _is_clear(alignment: Alignment) -> bool:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from humdinger.server.recording.fingerprint import ROW_FRAMES, Rows
 from humdinger.server.recording.landmarks import Integers, Table
-from humdinger.server.recording.votes import most_voted
+from humdinger.server.recording.votes import most_voted, votes_of
 from humdinger.server.search import Shelf
 
 _FEWEST_NOMINEES = 8
+_PLENTY = 1_000_000
 
 
 class Place(NamedTuple):
@@ -40,9 +41,10 @@ class Stack:
     def frames_in_use(self) -> int:
         return int(np.diff(self._bounds)[self._in_use].sum()) * ROW_FRAMES
 
-    def nominate(self, landmarks: NDArray[np.int32], count: float) -> Integers:
+    def nominate(self, landmarks: NDArray[np.int32], count: float, most_postings: int = _PLENTY) -> Integers:
         """The frames, in tracks that are in use, that these heard landmarks vote for most."""
-        return most_voted(self._table, self._bounds, self._in_use, landmarks, _FEWEST_NOMINEES + int(count))
+        votes = votes_of(self._table, landmarks, most_postings)
+        return most_voted(votes, self._bounds, self._in_use, _FEWEST_NOMINEES + int(count))
 
     def place(self, frame: int) -> Place:
         """The track that a nominated frame lies in."""

@@ -1,49 +1,36 @@
-"""Fit the recording search's confidence, and measure it, in libraries of 50 to 20,000 tracks.
+"""Fit the recording search's confidence, and measure it, in libraries of up to 20,000 tracks.
 
-The fit sees only Debian's music through `acoustics`, with the right track removed half of the time. Libraries
-are filled up with synthetic tracks: the same music's peaks, transposed and stretched beyond recognition.
+The fit sees only simulated queries: Debian's music through `acoustics`, with the right track removed half of the
+time. The distractors of `collection` are made from that music, but only ever faster. So the queried tracks are
+excerpts of it played two semitones slow, which neither their originals nor any distractor can line up with.
+`room` then checks the result.
 """
 
 import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 
+from humdinger.server.library.listing import Listing
+from humdinger.server.library.store import Store
 from humdinger.server.recording import SEARCH
 from humdinger.server.recording.confidence import WEIGHTS, confidence
+from humdinger.server.recording.evidence import STEP_FRAMES
 from humdinger.server.recording.fingerprint import fingerprint
+from humdinger.server.recording.plays import PlayFollower
+from humdinger.server.search import Shelf
 from humdinger.server.segment import Segment
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
-from humdinger.shared.features.peaks import FREQUENCIES
 from tests.benchmarks import room_tools as tools
+from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.data import labelled_queries
 
-SEGMENT_TRACKS = 1000
-TRACK_FRAMES = round(240 / HOP_S)
-STEPS_PER_S = 1 / 0.512
-
-
-def synthetic_track(sources, rng):
-    parts, frames = [], 0
-    while frames < TRACK_FRAMES:
-        part = sources[rng.integers(len(sources))].copy()
-        part["frame"] = frames + part["frame"] * rng.uniform(0.7, 1.3)
-        part["frequency"] = np.rint(part["frequency"] * 2 ** (rng.choice([-4, -3, -2, 2, 3, 4]) / 12))
-        parts.append(part)
-        frames = part["frame"][-1]
-    peaks = np.concatenate(parts)
-    return peaks[(peaks["frame"] < TRACK_FRAMES) & (peaks["frequency"] < FREQUENCIES)]
-
-
-def synthetic_shelves(peaks, cache, count):
-    sources = [one[one["strength"] >= np.median(one["strength"])] for one in peaks.values()]
-    for number in range(count):
-        path, rng = cache / f"synthetic-{number}", np.random.default_rng(number)
-        if not path.exists():
-            tools.pack(synthetic_track(sources, rng) for _ in range(SEGMENT_TRACKS)).save(path)
-        yield tools.shelf(Segment.open(path), [f"{number}/{slot}" for slot in range(SEGMENT_TRACKS)])
+STEPS_PER_S = 1 / (STEP_FRAMES * HOP_S)
+EXCERPT_S = 45
+SLOW = 2 ** (-2 / 12)
 
 
 def trials(shelves, queries):
@@ -75,72 +62,104 @@ def report(name, rows, sure=None):
     sure = confidences(rows) if sure is None else sure
     right, present = rows[:, 4] > 0, rows[:, 5] > 0
     found = [np.mean((right & (sure >= tools.MATCH))[present & (rows[:, 1] == s)]) for s in tools.SECONDS]
-    wrong = tools.percents(~right & (sure >= tools.MATCH))
-    print(f"{name}: right {tools.percents([found])}, wrong {wrong} %; said / true (answers):", end="")
+    wrong = ~right & (sure >= tools.MATCH)
+    print(f"{name}: right {tools.percents([found])} %, wrong {wrong.sum()} of {len(rows)}", end="")
+    print("; said / true (answers):", end="")
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1.01)):
         if (band := (low <= sure) & (sure < high)).any():
             print(f"  {sure[band].mean():.2f} / {right[band].mean():.2f} ({band.sum()})", end="")
     print(flush=True)
 
 
-def cost(shelves, sounds):
-    start = time.process_time()
-    index = SEARCH.open_index(shelves)
-    print(f"opening {1000 * (time.process_time() - start):.2f} ms", end="")
-    for name, group in sounds.items():
-        start = time.process_time()
-        for sound in group:
-            next(tools.growing_query(index, sound, [10])).rank(10)
-        print(f"; 10 s of {name} {1000 * (time.process_time() - start) / len(group):.0f} ms", end="")
-    tracemalloc.start()
-    next(tools.growing_query(index, group[0], [10]))
-    print(f"; query memory {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB", end="")
-    tracemalloc.stop()
-    track = {"peaks": fingerprint(tools.peaks_of(np.concatenate(group)))}
-    index.copies_of(track)
-    start = time.process_time()
-    index.copies_of(track)
-    print(f"; copies {1000 * (time.process_time() - start):.1f} ms")
+def passing_over(shelves):
+    return lambda without: [tools.shelf(shelf.segment, shelf.track_ids, without) for shelf in shelves]
 
 
-def main():
-    options = tools.music_arguments(__doc__).parse_args()
-    rng = np.random.default_rng(0)
-    sounds = tools.music(options.music, options.cache)
-    peaks = tools.music_peaks(sounds, options.cache)
-    names = list(rng.permutation(list(sounds)))
-    segment = tools.pack(peaks[name] for name in names)
-    filling = list(synthetic_shelves(peaks, options.cache, 20))
-    stored = (options.cache / "synthetic-0").stat().st_size
-    print(f"{len(names)} real tracks; {stored / 1e6 / (SEGMENT_TRACKS * 240 / 3600):.2f} MB per hour")
+def with_tracks(shelf, tracks):
+    """The shelf with these fingerprints added. In a segment of their own they would be nominated too easily."""
+    others = map(shelf.segment.track, range(len(shelf.track_ids)))
+    return Shelf(Segment.pack([*tracks.values(), *others], SEARCH.build_tables), [*tracks, *shelf.track_ids])
 
-    def queries(pool, count):
-        for number in range(count):
-            name = pool[number // 2 % len(pool)]
-            start = rng.integers(len(sounds[name]) - 10 * RATE_HZ)
-            sound = tools.at_home(sounds[name][start : start + 10 * RATE_HZ], options.data, rng, rng.uniform(-15, 5))
-            yield sound, {name}, number % 2
 
-    everything = []
-    for tracks, segments, count in ((50, 0, 400), (len(names), 0, 400), (len(names), 2, 200), (len(names), 20, 120)):
+def simulated(options, shelves, _):
+    rng, excerpts = np.random.default_rng(0), {}
+    for name, sound in tools.music(options.music, options.sounds).items():
+        middle = sound[max(len(sound) - EXCERPT_S * RATE_HZ, 0) // 2 :][: EXCERPT_S * RATE_HZ]
+        excerpts[name] = tools.at_speed(middle.astype(np.float32), SLOW)
+    tracks = {name: {"peaks": fingerprint(tools.peaks_of(sound))} for name, sound in excerpts.items()}
+    queries = []
+    for number, name in enumerate(np.repeat(rng.permutation(list(excerpts)), 2).tolist()):
+        sound = excerpts[name][rng.integers(len(excerpts[name]) - 10 * RATE_HZ) :][: 10 * RATE_HZ]
+        queries.append((tools.at_home(sound, options.data, rng, rng.uniform(-15, 5)), {name}, number % 2))
 
-        def shelves(without, tracks=tracks, segments=segments):
-            return [tools.shelf(segment, names, {*without, *names[tracks:]}), *filling[:segments]]
-
-        everything.append(trials(shelves, queries(names[:tracks], count)))
-        report(f"Debian, {tracks + segments * SEGMENT_TRACKS} tracks", everything[-1])
+    alone = Shelf(Segment.pack(list(tracks.values()), SEARCH.build_tables), list(tracks))
+    largest, *others = sorted(shelves, key=lambda shelf: -len(shelf.track_ids))
+    mixed, everything = with_tracks(largest, tracks), []
+    for library in ([alone], [mixed, others[0]], [mixed, *others]):
+        everything.append(trials(passing_over(library), queries))
+        report(f"simulated, {everything[-1][:, 3].max() * HOP_S / 3600:.0f} hours", everything[-1])
     rows = np.concatenate(everything)
     print("fitted weights", fit(rows).round(3))
     for half in (0, 1):
-        print("  on half of the queries", fit(rows[rows[:, 0] // 2 % 2 == half]).round(3))
+        print("  on half of the tracks", fit(rows[rows[:, 0] // 2 % 2 == half]).round(3))
 
-    clips = sorted((options.data / "room/library").iterdir())
-    room = tools.shelf(tools.pack(tools.peaks_of(decode_whole(clip)) for clip in clips), list(map(str, clips)))
-    labelled = labelled_queries(options.data / "room")
-    recorded = [(decode_whole(row["query"]), set(map(str, row["track"])), 1) for row in labelled[::3]]
-    report("a third of room, 20,200 tracks", trials(lambda _: [room, *filling], recorded))
-    some = [sound for sound, _, _ in recorded[::8]]
-    cost([room, *filling], {"known music": some, "unknown music": [sound[::-1] for sound in some]})
+
+def room(options, shelves, recorded):
+    report("room", trials(passing_over(shelves), [(*query, present) for query in recorded for present in (0, 1)]))
+
+
+def off_speed(options, shelves, recorded):
+    index = SEARCH.open_index(shelves)
+    for speed in (0.96, 0.979, 1.013, 1.04):
+        outcomes = []
+        for sound, right in recorded:
+            found = tools.match(next(tools.growing_query(index, tools.at_speed(sound, speed), [10])))
+            outcomes.append([bool(found) and (found.track_id in right) == is_right for is_right in (True, False)])
+        print(f"room at {speed} times the speed, after 10 s: right / wrong {tools.percents(outcomes)} %", flush=True)
+
+
+def cost(options, shelves, recorded):
+    """A monitor that hears `room`'s recordings one after another, none of which is in the library."""
+    index = SEARCH.open_index(passing_over(shelves)(set().union(*(right for _, right in recorded))))
+    peaks = tools.peaks_of(np.concatenate([sound[: 10 * RATE_HZ] for sound, _ in recorded[::2]]))
+    steps = np.split(peaks, np.flatnonzero(np.diff(peaks["frame"] // STEP_FRAMES)) + 1)
+
+    def times_ms(steps):
+        follower = PlayFollower()
+        for step in steps:
+            start = time.process_time()
+            follower.push(index, step, step["frame"][-1] * HOP_S)
+            yield 1000 * (time.process_time() - start)
+
+    list(times_ms(steps))  # Maps the pages.
+    spent = np.array(list(times_ms(steps)))
+    tracemalloc.start()
+    list(times_ms(steps[:40]))
+    print(
+        f"unknown music: {spent.mean() * STEPS_PER_S / 10:.1f} % of a core, in the first 20 s "
+        f"{spent[:39].mean() * STEPS_PER_S / 10:.1f} %; a step: 99th percentile {np.quantile(spent, 0.99):.0f} ms, "
+        f"most {spent.max():.0f} ms; memory {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
+    )
+    tracemalloc.stop()
+
+
+PARTS = {part.__name__: part for part in (simulated, room, off_speed, cost)}
+
+
+def main():
+    parser = collection_arguments(__doc__)
+    parser.add_argument("--sounds", type=Path, help="a folder for decoded music, a few gigabytes (CACHE/sounds)")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    options.sounds = options.sounds or options.cache / "sounds"
+    store = Store(collection(options, 20_000))
+    tracks = Listing(store.catalogue).tracks
+    shelves = store.shelves(SEARCH, {track_id: track_id for track_id in tracks}.get)
+    ids = {path: track.id for track in tracks.values() for path in (track.path, *track.copies)}
+    labelled = labelled_queries(options.data.resolve() / "room")
+    recorded = [(decode_whole(row["query"]), {ids[str(path)] for path in row["track"]}) for row in labelled]
+    for name in options.only:
+        PARTS[name](options, shelves, recorded)
 
 
 if __name__ == "__main__":
