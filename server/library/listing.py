@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
-from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -67,10 +66,6 @@ class Listing:
         waiting = {place for places in self._files.waiting.values() for place in places}
         self.tracks_indexed = len(self._files.places) - sum(place in self._files.places for place in waiting)
         self.tracks_total = self.tracks_indexed + len(waiting) + (len(unknown) if scanning else 0)
-
-    @cached_property
-    def files(self) -> dict[str, Path]:
-        return {track.id: file_of(track) for track in self.tracks.values()}
 
     def _gather(self, track_ids: Collection[str]) -> None:
         """Make one track of all the files that hold these ids, which are one recording."""

@@ -1,7 +1,7 @@
 """A recording, or a MIDI melody, to the states that are stored."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy  # It loads its parts on first use, so a server that only answers starts without them.
 
 from humdinger.server.melody.onsets import LATE_FRAMES, HarmonicRise
 from humdinger.server.melody.parts import pool_repeats
@@ -58,7 +58,7 @@ def analyse_frames(frames: Floats, rises: Floats | None = None) -> Arrays:
     if rises is not None:
         onsets += _RISE_WEIGHT * pool(rises)
     # People hum the notes, and not the singer's vibrato and scoops.
-    smooth = pool(gaussian_filter1d(frames, _VIBRATO_FRAMES, axis=0))
+    smooth = pool(scipy.ndimage.gaussian_filter1d(frames, _VIBRATO_FRAMES, axis=0))
     melody, repeats = pool_repeats(smooth * voicing / (smooth.sum(axis=1, keepdims=True) + 1e-9))
     return build_states(_sharpened(melody, _VOICING_POWER), onsets, repeats, from_a_mix=True)
 

@@ -1,7 +1,7 @@
 """Where the melody's notes begin, which is all that tells repeated notes from one long one."""
 
 import numpy as np
-from scipy.fft import rfft
+import scipy
 
 from humdinger.shared.features.framing import RATE_HZ, Floats, Framer, hann, midi_to_hz
 
@@ -23,7 +23,7 @@ class HarmonicRise:
         self._spectra = [np.zeros((_SPAN, _FFT_SAMPLES // 2 + 1), np.float32)]
 
     def hear(self, samples: Floats) -> None:
-        self._spectra.append(np.abs(rfft(self._framer.push(samples) * self._window, _FFT_SAMPLES)))
+        self._spectra.append(np.abs(scipy.fft.rfft(self._framer.push(samples) * self._window, _FFT_SAMPLES)))
 
     def finish(self) -> None:
         self.hear(np.zeros(_WINDOW_SAMPLES, np.float32))

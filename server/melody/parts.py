@@ -9,8 +9,8 @@ from one part into the next, and a passage heard once stays as it is.
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft
 
 from humdinger.server.compiled import kernel
 from humdinger.server.melody.states import CLASSES, STATE_S
@@ -38,14 +38,14 @@ def pool_repeats(melody: Floats) -> tuple[Floats, Floats]:
     shape = np.sqrt(melody + 0.5 * (np.roll(melody, 1, axis=1) + np.roll(melody, -1, axis=1)))
     shape -= shape.mean(axis=0)
     shape -= shape.mean(axis=1, keepdims=True)
-    size = fft.next_fast_len(len(shape), real=True)
-    spectrum = fft.rfft2(shape.T, (CLASSES, size))
+    size = scipy.fft.next_fast_len(len(shape), real=True)
+    spectrum = scipy.fft.rfft2(shape.T, (CLASSES, size))
     energy = np.concatenate([[0], np.cumsum((shape**2).sum(axis=1), dtype=float)])
     for start, end in pairwise(_boundaries(shape)):
         length = end - start
-        cross = spectrum * fft.rfft2(shape[start:end].T, (CLASSES, size)).conj()
+        cross = spectrum * scipy.fft.rfft2(shape[start:end].T, (CLASSES, size)).conj()
         # Keys lie whole semitones apart, and folding the spectrum in two keeps just every second shift.
-        by_key = fft.irfft2(cross[:_KEYS] + cross[_KEYS:], (_KEYS, size))
+        by_key = scipy.fft.irfft2(cross[:_KEYS] + cross[_KEYS:], (_KEYS, size))
         products = np.ascontiguousarray(by_key.T[: len(shape) - length + 1]) / 2
         energies = energy[length:] - energy[:-length] + 0.02 * length
         similarity = products / np.sqrt(energies * energies[start])[:, None]

@@ -1,9 +1,9 @@
 """What the melody network sees: for each candidate pitch, the spectrum at its harmonics."""
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.fft import rfft
 
 from humdinger.server.compiled import kernel
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, Floats, hann, midi_to_hz
@@ -67,7 +67,7 @@ class _Resolution:
         magnitudes = np.empty((self._fft_samples // 2 + 1, len(frames)), np.float32)
         for start in range(0, len(frames), _FRAMES_AT_ONCE):
             some = slice(start, start + _FRAMES_AT_ONCE)
-            magnitudes[:, some] = np.abs(rfft(frames[some] * self._window, self._fft_samples)).T
+            magnitudes[:, some] = np.abs(scipy.fft.rfft(frames[some] * self._window, self._fft_samples)).T
         return magnitudes
 
     def peaks(self, magnitudes: Floats) -> Floats:

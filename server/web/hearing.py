@@ -4,7 +4,6 @@ import io
 
 import msgspec
 import numpy as np
-import soxr
 
 from humdinger.server.keeper import Keeper
 from humdinger.server.melody.teaching import check_take
@@ -26,6 +25,7 @@ from humdinger.shared.messages import (
     StartQuery,
     StartTake,
 )
+from humdinger.shared.resampling import LiveResampler
 from humdinger.shared.stopping import Stopping
 
 TAKE_BYTES = int(protocol.MAX_TAKE_S / HOP_S) * PITCH.itemsize
@@ -94,7 +94,7 @@ class SoundCodec:
     def __init__(self, token: str) -> None:
         self._token = token
         self._hearing: Hearing | None = None
-        self._resampler: soxr.ResampleStream
+        self._resampler: LiveResampler
 
     def decode(self, frame: bytes | str) -> list[FromClient]:
         if isinstance(frame, bytes):
@@ -105,8 +105,7 @@ class SoundCodec:
         if self._hearing:
             raise ProtocolError("This socket carries one query; open another.")
         self._hearing = Hearing(control.mode)
-        # The higher qualities work in long transforms, which hold back tens of milliseconds.
-        self._resampler = soxr.ResampleStream(control.rate_hz, RATE_HZ, 1, quality="MQ")
+        self._resampler = LiveResampler(control.rate_hz)
         return [Hello(protocol.VERSION, self._token), control]
 
     def encode(self, reply: FromServer) -> str:
@@ -117,7 +116,7 @@ class SoundCodec:
         if not self._hearing or len(frame) % 4:
             raise ProtocolError("Send listen first, and then sound as 32-bit floats; see docs/http-api.md.")
         samples = np.nan_to_num(np.frombuffer(frame, "<f4")).clip(-1, 1)
-        return self._hearing.push(np.asarray(self._resampler.resample_chunk(samples)))
+        return self._hearing.push(self._resampler.push(samples) if len(samples) else samples)
 
 
 def query_recording(keeper: Keeper, start: StartQuery, recording: bytes) -> dict[str, object]:

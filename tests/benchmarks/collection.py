@@ -4,6 +4,7 @@ It is an ordinary data folder, which `humdinger serve --data` takes. A distracto
 """
 
 import shutil
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ from tests.benchmarks.data import arguments
 from tests.benchmarks.distractors import TRACK_S, distractor
 
 QUERIED = ("songs/library", "room/library", "hum-band/library")
-_SEGMENT_TRACKS = 900  # About as many as merging leaves in one.
+_SEGMENT_TRACKS = 550  # About as many as merging leaves in one.
+_MOST_DISTINCT = 20_000  # A larger library repeats them, so it shows time and memory, but not accuracy.
 _ALBUM_TRACKS, _ARTIST_TRACKS = 12, 60
 _SHORTEST_SOURCE_S = 20
 _WORDS = "blue night river love summer road heart fire rain dance home light morning stone wild silver city dream"
@@ -101,6 +103,7 @@ def _real_music(options):
 
 def _fill(store, folder, sources, count):
     rng, words = np.random.default_rng(0), _WORDS.split()
+    distractors = cycle(distractor(sources, rng) for _ in range(_MOST_DISTINCT))
     for number in range(count):
         file = folder / f"Artist {number // _ARTIST_TRACKS}" / f"Album {number // _ALBUM_TRACKS}" / f"{number}.flac"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -112,7 +115,7 @@ def _fill(store, folder, sources, count):
             track_id, title = rng.bytes(6).hex(), " ".join(rng.choice(words, 3)).capitalize()
             artist, album = job.path.parts[-3:-1]
             readings.append(Reading(job.file_id, job.found.stamp, [Entry(track_id, title, artist, album, 0.0)]))
-            analyses.append(Analysis(track_id, TRACK_S, distractor(sources, rng)))
+            analyses.append(Analysis(track_id, TRACK_S, next(distractors)))
         store.commit(readings, analyses)
     store.merge()
 

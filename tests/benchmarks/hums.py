@@ -11,7 +11,7 @@ from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from humdinger.shared.features.stream import FeatureWriter
 from tests.benchmarks import data as d
-from tests.benchmarks.library import indexed, library_arguments, melodies, melody_index
+from tests.benchmarks.library import indexed, library_arguments, melodies, melody_index, stem_of
 
 SINGER_FOLDS = 4
 
@@ -115,7 +115,7 @@ def answers(snapshot, sound, modes):
 
 
 def names(snapshot, answer):
-    return [snapshot.listing.files[each.track_id].stem for each in answer.candidates]
+    return [stem_of(snapshot, each.track_id) for each in answer.candidates]
 
 
 def covers(options, rng):
@@ -125,7 +125,7 @@ def covers(options, rng):
         {
             track_id: snapshot.melody.melodies(track_id)[0]
             for track_id in snapshot.listing.tracks
-            if snapshot.listing.files[track_id].stem in {path.stem for path in tunes}
+            if stem_of(snapshot, track_id) in {path.stem for path in tunes}
         }
     )
     places, verdicts = [], []

@@ -28,11 +28,16 @@ def indexed(options, *folders):
     return Snapshot(store, index_with_progress(store, paths, (), remember=False), [])
 
 
+def stem_of(snapshot, track_id):
+    return Path(snapshot.track(track_id).path).stem
+
+
 def melodies(snapshot):
     """Each track's stored melody, by the name of its file without the extension."""
     repertoire = snapshot.melody.repertoire
-    files = snapshot.listing.files
-    return {files[track_id].stem: repertoire.melody(track) for track, track_id in enumerate(repertoire.track_ids)}
+    return {
+        stem_of(snapshot, track_id): repertoire.melody(track) for track, track_id in enumerate(repertoire.track_ids)
+    }
 
 
 def melody_index(tracks):
