@@ -41,11 +41,19 @@ class Effort(NamedTuple):
 def effort_for(library_frames: int, is_clear_sound: bool) -> Effort:
     """From `_FEWEST_PAIRS_HOURS` on, a step's time grows in proportion to the library; before, more slowly."""
     hours = library_frames * HOP_S / 3600
-    is_large = hours >= _TAKING_TURNS_HOURS
     share = _ALL_PAIRS_HOURS / min(max(hours, _ALL_PAIRS_HOURS), _FEWEST_PAIRS_HOURS)
-    reach = 520 * math.sqrt(share)  # The pairs go with its square.
-    full = Round(round(reach), round(500_000 * share), max(120, 4 * hours))
-    light = Round(round(max(0.4 * reach, 80)), round(130_000 * share), max(8, hours / 3))
-    if is_clear_sound:  # Its strongest peaks are the track's own, and a vote looks back over more than three steps.
-        return Effort(light, light, (Turn(False, 0), Turn(False, 0), Turn(True, 1 if is_large else 6)))
-    return Effort(full, light, (Turn(True, 0), Turn(False, 4)) if is_large else (Turn(True, 6),))
+
+    def cut_to_size(reach: int, postings: int, nominees: float) -> Round:
+        return Round(round(reach * math.sqrt(share)), round(postings * share), nominees)  # Pairs go with reach squared.
+
+    turns: tuple[Turn, ...]
+    full = cut_to_size(520, 500_000, max(120, 4 * hours))
+    # The strongest peaks of clear sound are the track's own, and a vote looks back over more than three steps.
+    light, rest = cut_to_size(260, 130_000, max(8, hours / 3)), Turn(False, 0)
+    if hours < _TAKING_TURNS_HOURS:
+        off_speed = cut_to_size(208, 130_000, max(8, hours / 3))
+        turns, clear_turns = (Turn(True, 6),), (rest, rest, Turn(True, 6))
+    else:
+        off_speed = cut_to_size(170, 80_000, hours / 13)
+        turns, clear_turns = (Turn(True, 0), Turn(False, 8)), (rest, rest, Turn(True, 2))
+    return Effort(light, off_speed, clear_turns) if is_clear_sound else Effort(full, off_speed, turns)

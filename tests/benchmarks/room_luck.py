@@ -1,7 +1,6 @@
 """Fit the level of luck in the recording search's confidence on `room`, cross-validated by track.
 
-The power of the library's size comes from `room_scale`, whose game music shares samples and so is luckier than
-records are.
+The power of the library's size comes from `room_scale`.
 """
 
 import numpy as np

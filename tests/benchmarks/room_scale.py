@@ -58,6 +58,11 @@ def fit(rows):
     return minimize(loss, WEIGHTS, (rows,), method="Nelder-Mead", tol=1e-3).x
 
 
+def fitted_power(rows):
+    powers = np.arange(0, 60) / 1000
+    return min(powers, key=lambda power: loss(np.array([*WEIGHTS[:2], power, WEIGHTS[3]]), rows))
+
+
 def report(name, rows, sure=None):
     sure = confidences(rows) if sure is None else sure
     right, present = rows[:, 4] > 0, rows[:, 5] > 0
@@ -99,9 +104,11 @@ def simulated(options, shelves, _):
         everything.append(trials(passing_over(library), queries))
         report(f"simulated, {everything[-1][:, 3].max() * HOP_S / 3600:.0f} hours", everything[-1])
     rows = np.concatenate(everything)
-    print("fitted weights", fit(rows).round(3))
-    for half in (0, 1):
-        print("  on half of the tracks", fit(rows[rows[:, 0] // 2 % 2 == half]).round(3))
+    print("all weights fitted", fit(rows).round(3))
+    # The level is fitted on real recordings, by `room_luck`. The power is what then suits the large libraries.
+    rows = np.concatenate(everything[1:])
+    halves = (rows[rows[:, 0] // 2 % 2 == half] for half in (0, 1))
+    print("the power of the hours alone, then on each half of the tracks:", *map(fitted_power, (rows, *halves)))
 
 
 def room(options, shelves, recorded):

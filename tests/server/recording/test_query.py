@@ -4,13 +4,14 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from humdinger.server.recording import SEARCH
+from humdinger.server.recording import SEARCH, listener
 from humdinger.server.recording.confidence import confidence
+from humdinger.server.recording.effort import effort_for
 from humdinger.server.recording.plays import PlayFollower
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Segment
 from humdinger.shared.features.batch import FeatureBatch
-from humdinger.shared.features.framing import RATE_HZ
+from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from humdinger.shared.features.peaks import PEAK
 from tests.server.recording.music import cut, heard, library, ranking, shelf, silence, track
 
@@ -39,14 +40,35 @@ def test_evidence_adds_up_beyond_the_window():
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.lists(st.integers(0, 1200), max_size=30))
-def test_batches_and_earlier_rankings_do_not_matter(cuts):
+@given(st.lists(st.integers(0, 1200), max_size=30), st.booleans())
+def test_batches_and_earlier_rankings_do_not_matter(cuts, is_clear_sound):
     peaks = heard(cut(track(2), 3, 6), silence(20), cut(track(2), 26, 30), noise=0)
-    query = library().query()
+    query, whole = library().query(is_clear_sound), library().query(is_clear_sound)
+    whole.push(FeatureBatch(peaks=peaks))
     for batch in np.split(peaks, sorted(cuts)):
         query.push(FeatureBatch(peaks=batch))
         query.rank(3)
-    assert query.rank(5) == ranking(library(), peaks)
+    assert query.rank(5) == whole.rank(5)
+
+
+@pytest.mark.parametrize("hours", [1, 150, 1300])
+@pytest.mark.parametrize(("speed", "is_clear_sound"), [(1.0, False), (1.0, True), (1.02, False)])
+def test_the_effort_of_any_size_of_library_finds_a_track(monkeypatch, hours, speed, is_clear_sound):
+    monkeypatch.setattr(listener, "effort_for", lambda _, is_clear: effort_for(hours * 3600 / HOP_S, is_clear))
+    query = library().query(is_clear_sound)
+    query.push(FeatureBatch(peaks=heard(soxr.resample(cut(track(1), 11, 17), RATE_HZ * speed, RATE_HZ))))
+    (leader,) = query.rank(1)
+    assert (leader.track_id, leader.confidence > 0.99) == ("b", True)
+
+
+def test_a_query_rests_until_it_is_ranked_or_much_is_waiting():
+    index, peaks = SEARCH.open_index([shelf(a=track(0))]), heard(track(0), track(1), track(9))
+    query = index.query()
+    query.push(FeatureBatch(peaks=peaks[:2000]))
+    assert "stacks" not in vars(index.library)
+    query.push(FeatureBatch(peaks=peaks[2000:]))
+    assert "stacks" in vars(index.library)
+    assert query.rank(1) == ranking(index, peaks)[:1]
 
 
 def test_a_shared_passage_has_one_sure_leader_whatever_the_order():
