@@ -2,7 +2,7 @@
 
 from humdinger.shared.features.framing import HOP_S
 
-WEIGHTS = (20.0, 0.93, 0.023, 0.5)
+WEIGHTS = (20.0, 0.93, 0.037, 0.5)
 """The steepness; what luck scores in one step against an hour of music; its powers of the hours and of the steps."""
 
 _FEWEST_STEPS, _MOST_STEPS = 4, 20

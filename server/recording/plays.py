@@ -14,7 +14,7 @@ LONGEST_PAUSE_S = 600.0
 """A play that has not been heard for this long has ended."""
 
 _REPORT_EVERY_S = 5.0
-_LUCK_OF_HOURS = 1.27  # What luck scores in hours of listening, against in one query.
+_FRESH_STARTS = 300  # An hour of listening gives luck as many chances as a library this many times the size.
 _SHORTEST_RUN_STEPS = 12  # Over hours, luck has short bursts too, so they get no lower bar.
 _SURE = 0.95
 _STILL_HEARD = 4.5
@@ -139,8 +139,8 @@ class PlayFollower:
     def _confidence(self, claim: _Claim) -> float:
         listener, one = self._listener, claim.alignment
         credit = listener.credit(one, one.at - claim.steps * STEP_FRAMES, one.at)
-        worth = credit * sustained(claim.deviations, claim.steps) / _LUCK_OF_HOURS
-        return confidence(worth, listener.library.frames, max(claim.steps, _SHORTEST_RUN_STEPS))
+        worth = credit * sustained(claim.deviations, claim.steps)
+        return confidence(worth, listener.library.frames * _FRESH_STARTS, max(claim.steps, _SHORTEST_RUN_STEPS))
 
     def _begin(self, claim: _Claim, now_s: float) -> None:
         self._plays_begun += 1

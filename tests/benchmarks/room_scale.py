@@ -105,7 +105,7 @@ def simulated(options, shelves, _):
         report(f"simulated, {everything[-1][:, 3].max() * HOP_S / 3600:.0f} hours", everything[-1])
     rows = np.concatenate(everything)
     print("all weights fitted", fit(rows).round(3))
-    # The level is fitted on real recordings, by `room_luck`. The power is what then suits the large libraries.
+    # With the level that `room_luck` fits on real recordings, a lower power suits these. The product's lies between.
     rows = np.concatenate(everything[1:])
     halves = (rows[rows[:, 0] // 2 % 2 == half] for half in (0, 1))
     print("the power of the hours alone, then on each half of the tracks:", *map(fitted_power, (rows, *halves)))
