@@ -22,7 +22,7 @@ class Pool(Protocol):
         """`Worker.run`, from any number of threads, for a job that reads these files."""
 
 
-class Crew:
+class Workers:
     """As many workers as there are jobs at once."""
 
     def __init__(self, new_worker: Callable[[], Worker] = Worker) -> None:
@@ -58,14 +58,14 @@ class LocalPool:
 
     def __init__(self, new_worker: Callable[[], Worker]) -> None:
         self._executor: Executor = ThreadPoolExecutor(CORES, "reading")
-        self._crew = Crew(new_worker)
+        self._workers = Workers(new_worker)
 
     def width(self) -> int:
         return CORES
 
     def run(self, files: Sequence[Path], job: Callable[..., _Result], *arguments: Any) -> _Result:
-        return self._executor.submit(self._crew.run, job, *arguments).result()
+        return self._executor.submit(self._workers.run, job, *arguments).result()
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)
-        self._crew.close()
+        self._workers.close()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from humdinger.server.library.pool import Crew
+from humdinger.server.library.pool import Workers
 from humdinger.server.library.worker import Heartbeat, WorkerClosedError, cause_of
 from humdinger.shared.errors import HumdingerError, LibraryError
 from humdinger.shared.text import path_text
@@ -18,7 +18,7 @@ Mark = tuple[int, int, bytes]
 _SAMPLES = 5
 _SAMPLE_BYTES = 4096
 
-_crews: dict[str, Crew] = {}
+_workers_by_run: dict[str, Workers] = {}
 """By the run of `index` that they work for."""
 
 
@@ -43,14 +43,14 @@ def mark_of(path: Path) -> Mark:
 def run(run_id: str, wanted_edition: str, marks: Mapping[Path, Mark], order: bytes) -> bytes | Exception:
     """The pickled result of a pickled job. A foreseen error is returned, which keeps it out of Dask's logs."""
     try:
-        return _crews.setdefault(run_id, Crew()).run(_checked, wanted_edition, marks, order)
+        return _workers_by_run.setdefault(run_id, Workers()).run(_checked, wanted_edition, marks, order)
     except (HumdingerError, WorkerClosedError) as error:
         return error
 
 
 def end(run_id: str) -> None:
     """Cut this run's jobs short, and refuse any that are still on their way."""
-    _crews.setdefault(run_id, Crew()).close()
+    _workers_by_run.setdefault(run_id, Workers()).close()
 
 
 def _checked(wanted_edition: str, marks: Mapping[Path, Mark], order: bytes, heartbeat: Heartbeat) -> bytes:
