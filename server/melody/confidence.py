@@ -12,9 +12,10 @@ import numpy as np
 
 from humdinger.server.melody.contour import Contour, Values, interval
 
-WEIGHTS = np.array(
-    [3.074, -1.196, 1.141, -0.339, -3.505, -0.936, -1.574, -1.993, -7.035, -3.053, -2.968, -2.875, 9.028]
-)
+WEIGHTS = np.array([
+    7.47, -0.698, 5.445, 1.384, 10.401, -0.988, -0.967, 0.274, -5.079,
+    -3.132, -1.361, 3.038, -7.443, 0.203, -0.396, 0.2, -0.701, -3.735,
+])  # fmt: skip
 """One for each column of `describe`."""
 
 _PACK = slice(2, 12)
@@ -26,8 +27,11 @@ _FURTHER_PHRASES = 0.8
 _SUPPORT = 9.0  # A further phrase speaks for a track from log odds of minus this.
 
 
-def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
-    """One row of evidence for each of the leading tracks' scores, which are in falling order."""
+def describe(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
+    """One row of evidence for each of the leading tracks' scores, which are in falling order.
+
+    `clarity_nats` is the leader's: an exact melody must fit better than a blurred one can.
+    """
     steps = contour.weights.sum() + 4
     runners_up = np.maximum(scores_nats[_PACK], _POOREST_NATS_PER_STEP * steps)
     pack = np.append(runners_up, _USUAL_NATS_PER_STEP * steps)
@@ -49,6 +53,11 @@ def describe(contour: Contour, scores_nats: Values, track_count: int) -> Values:
         lead / np.sqrt(track_count),
         min(track_count, _PACK.stop) / _PACK.stop,
         1.0,
+        clarity_nats,
+        clarity_nats * np.log(track_count),
+        lead * np.log(track_count),
+        scores_nats / steps * np.log(track_count),
+        lead * clarity_nats,
     ]
     return np.column_stack(np.broadcast_arrays(*columns))
 
@@ -58,9 +67,9 @@ def penalty(contour: Contour) -> float:
     return 3.0 * max(0, _FEWEST_NOTES - len(contour.notes()))
 
 
-def log_odds(contour: Contour, scores_nats: Values, track_count: int) -> Values:
+def log_odds(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
     """Of each track, against "none of them"."""
-    return np.asarray(describe(contour, scores_nats, track_count) @ WEIGHTS - penalty(contour))
+    return np.asarray(describe(contour, scores_nats, clarity_nats, track_count) @ WEIGHTS - penalty(contour))
 
 
 def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:

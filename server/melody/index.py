@@ -114,7 +114,8 @@ class MelodyQuery:
 
     def _odds(self, fits: Fits) -> dict[str, float]:
         repertoire = self._index.repertoire
-        odds = confidence.log_odds(fits.contour, fits.passages["score_nats"], repertoire.track_count)
+        scores_nats, clarity_nats = fits.passages["score_nats"], repertoire.clarity_nats(fits.passages[0])
+        odds = confidence.log_odds(fits.contour, scores_nats, clarity_nats, repertoire.track_count)
         return dict(zip(repertoire.ids_of(fits.passages), odds.tolist(), strict=True))
 
     def _position_s(self, track_id: str) -> float:

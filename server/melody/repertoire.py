@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from humdinger.server.melody.states import SCORE_PER_NAT, unpacked
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Arrays
 from humdinger.shared.features.framing import Records
@@ -50,3 +51,8 @@ class Repertoire:
 
     def melody(self, track: int) -> Arrays:
         return self.segments[int(self.shelf_of[track])].track(int(self.slot_of[track]))
+
+    def clarity_nats(self, passage: Records) -> float:
+        """What a perfect hum of it would score in a step: most for MIDI, and less for a melody lost in its mix."""
+        states = self.melody(int(passage["track"]))["states"][max(0, passage["start_state"]) : passage["end_state"]]
+        return float(unpacked({"states": states})["scores"].max(axis=1).sum() / (SCORE_PER_NAT * max(1, len(states))))

@@ -25,6 +25,9 @@ from tests.benchmarks.library import SONGS_FOLDERS, indexed, melodies, melody_in
 LEADERS = 30
 FOLDS = 4
 ABSENT_WEIGHT = 0.7  # Against 1 for a query whose tune is there.
+# Real tunes have close relatives, which spliced ones lack. Only the folk tunes are real and many, so in the fit their
+# absent trials count this many times, which keeps false matches there under one in twenty.
+FOLK, FOLK_ABSENT_WEIGHT = "MIDI, 2,048", 5
 
 
 @dataclass
@@ -43,12 +46,13 @@ def trials_of(condition, index, sound, tune, group, whole):
     phraser.push(PitchExtractor().push(sound))
     for phrase in sorted(phraser.take(), key=lambda each: len(each.contour))[-1:]:
         passages = match(index.repertoire, phrase.contour)
-        fits = dict(zip(index.repertoire.ids_of(passages), passages["score_nats"], strict=True))
+        fits = dict(zip(index.repertoire.ids_of(passages), passages, strict=True))
         for present in (True, False) if tune else (False,):
             names = [name for name in fits if present or name != tune]
-            scores = np.array([fits[name] for name in names])
+            scores = np.array([fits[name]["score_nats"] for name in names])
             count = index.repertoire.track_count - (bool(tune) and not present)
-            evidence = confidence.describe(phrase.contour, scores, count)[:LEADERS]
+            clarity = index.repertoire.clarity_nats(fits[names[0]])
+            evidence = confidence.describe(phrase.contour, scores, clarity, count)[:LEADERS]
             right = min(names.index(tune) if tune in names else LEADERS, LEADERS) if present else None
             yield Trial(
                 condition,
@@ -73,7 +77,7 @@ def gather(options, rng):
         melodies(indexed(options, "hum-band/library")),
     )
     records = melodies(indexed(options, *SONGS_FOLDERS))
-    large = {"MIDI, 2,048": melody_index(midi), "band and records, 350": melody_index(band | records)}
+    large = {FOLK: melody_index(midi), "band and records, 350": melody_index(band | records)}
     collections = {size: whole_songs(options, size) for size in (2000, 20_000)}
 
     def in_collections(kind, sound, tune, group):
@@ -131,6 +135,7 @@ def fit(trials):
         rows[: len(trial.evidence)] = trial.evidence
     truth = np.arange(len(trials)), [LEADERS if trial.right is None else trial.right for trial in trials]
     shares = np.array([ABSENT_WEIGHT if trial.right is None else 1 for trial in trials])
+    shares[[trial.right is None and trial.condition == FOLK for trial in trials]] *= FOLK_ABSENT_WEIGHT
 
     def loss(weights):
         chances = probabilities(trials, weights)
