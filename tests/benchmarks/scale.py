@@ -125,7 +125,7 @@ def live(options, server, scratch):
     radio, process = playable(scratch / "radio.flac", unknown), psutil.Process(server.process.pid)
     server.owner.run("query", hums[0], radio, "--seconds", 10)
     context = multiprocessing.get_context("spawn")
-    for people, listeners, each in CROWDS:
+    for people, listeners, each in CROWDS[: options.crowds]:
         with (
             monitors(server.owner, listeners, radio),
             context.Manager() as manager,
@@ -153,6 +153,7 @@ def main():
     parser = collection_arguments(__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000, 20_000])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--crowds", type=int, help="how many of the crowds to try, smallest first")
     options = parser.parse_args()
     for size in options.sizes:
         folder = collection(options, size)
