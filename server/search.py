@@ -71,3 +71,5 @@ class Search(Generic[IndexT]):
     open_index: Callable[[Sequence[Shelf]], IndexT]
     analyse_notes: Callable[[Records], Arrays] | None = None
     """For a search that can use a MIDI file's melody: `start_s`, `end_s` and `midi` of each note."""
+    scattered: tuple[str, ...] = ()
+    """The arrays of a segment in which a query reads only here and there."""

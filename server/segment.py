@@ -1,8 +1,9 @@
 """The features of a batch of tracks for one search: immutable, and memory-mapped when stored."""
 
+import mmap
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,11 @@ def allow_many_open() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
 
 
+def fits_in_memory(size: int) -> bool:
+    """Whether the system is likely to keep mapped files of so many bytes in its cache."""
+    return sys.platform == "win32" or size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+
+
 class Segment:
     """Each track's arrays, joined by name into columns, plus the lookup tables made from them."""
 
@@ -43,16 +49,20 @@ class Segment:
         return cls(arrays | {f"table.{name}": table for name, table in tables.items()})
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        """Map a saved segment; nothing is read until it is used."""
-        mapped = np.asarray(np.memmap(path, mode="r"))
+    def open(cls, path: Path, scattered: Collection[str] = ()) -> Self:
+        """Map a saved segment. Nothing is read until it is used, and of the `scattered` arrays nothing around that."""
         arrays = {}
         with path.open("rb") as file:
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped = np.frombuffer(mapping, np.uint8)
             for key in np.load(file).tolist():
                 file.seek(-file.tell() % npy.ARRAY_ALIGN, os.SEEK_CUR)
                 npy.read_magic(file)
                 shape, _, dtype = npy.read_array_header_1_0(file)
                 arrays[key] = np.ndarray(shape, dtype, mapped, file.tell())
+                if sys.platform != "win32" and key in scattered and arrays[key].nbytes:
+                    page, within = divmod(file.tell(), mmap.PAGESIZE)
+                    mapping.madvise(mmap.MADV_RANDOM, page * mmap.PAGESIZE, within + arrays[key].nbytes)
                 file.seek(arrays[key].nbytes, os.SEEK_CUR)
         return cls(arrays)
 

@@ -29,7 +29,7 @@ from humdinger.server.library.catalogue import Catalogue, Reading
 from humdinger.server.library.scan import stamp_at, stamp_of
 from humdinger.server.search import Search, Shelf
 from humdinger.server.searches import SEARCHES
-from humdinger.server.segment import Arrays, Segment, allow_many_open
+from humdinger.server.segment import Arrays, Segment, allow_many_open, fits_in_memory
 from humdinger.shared.errors import LibraryError
 
 _MERGE_FAN = 6  # This many segments of about one size become one.
@@ -94,9 +94,12 @@ class Store:
         """A search's segments, with each track under the id that `stands_for` gives it, or passed over."""
         shelves = []
         with self.locked():
+            # Reading ahead soon brings in all of an index that fits. In a larger one, it pushes out what is needed.
+            ((size,),) = self._rows("SELECT total(size) FROM segments")
+            scattered = () if fits_in_memory(size) else search.scattered
             query = "SELECT name, slots, alive, checked_stamp FROM segments WHERE search = ? AND alive ORDER BY rowid"
             for name, slots, alive, checked_stamp in self._rows(query, search.name):
-                if self._is_sound(name, checked_stamp) and (shelf := self._shelf(name, slots, alive)):
+                if self._is_sound(name, checked_stamp) and (shelf := self._shelf(name, slots, alive, scattered)):
                     track_ids = [track_id and stands_for(track_id) for track_id in shelf.track_ids]
                     if any(track_ids):
                         shelves.append(Shelf(shelf.segment, track_ids))
@@ -193,12 +196,12 @@ class Store:
             if other != track_id
         }
 
-    def _shelf(self, name: str, slots: int, alive: int) -> Shelf | None:
+    def _shelf(self, name: str, slots: int, alive: int, scattered: Sequence[str]) -> Shelf | None:
         """None if it proves to be damaged."""
         was_alive, shelf = self._shelved.get(name, (0, None))
         if was_alive != alive:
             try:
-                segment = shelf.segment if shelf else Segment.open(self._folder / name)
+                segment = shelf.segment if shelf else Segment.open(self._folder / name, scattered)
             except Exception:  # Decay in a header can surface as almost any error.
                 if self._verify(name):
                     raise

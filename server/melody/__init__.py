@@ -14,4 +14,5 @@ SEARCH: Search[MelodyIndex] = Search(
     build_tables=build_tables,
     open_index=MelodyIndex,
     analyse_notes=analyse_notes,
+    scattered=("column.states",),
 )
