@@ -58,7 +58,7 @@ _JOB_PASSAGES = 64
 _REST_LAG_SHARE = 0.55
 _KEY_COST_NATS = 2.6
 _ONSET_WEIGHT = 4.5
-_TEMPO_PRIOR_NATS = 12.0  # At half or double tempo.
+_TEMPO_PRIOR_NATS = 20.0  # At half or double tempo.
 
 
 def aligned(repertoire: Repertoire, contour: Contour, passages: Records, grain: Grain, crew: Crew) -> Records:

@@ -24,7 +24,7 @@ _POOREST_NATS_PER_STEP = 0.65  # To lead tracks that do not fit at all proves no
 _FEWEST_TRACKS = 3  # The model was fitted on no fewer.
 _FEWEST_NOTES = 4
 _FURTHER_PHRASES = 0.8
-_SUPPORT = 9.0  # A further phrase speaks for a track from log odds of minus this.
+_SUPPORT = 13.0  # A further phrase speaks for a track from log odds of minus this.
 
 
 def describe(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:

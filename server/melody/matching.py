@@ -17,7 +17,7 @@ from humdinger.server.segment import Arrays, Segment
 from humdinger.server.threads import Crew
 from humdinger.shared.features.framing import Records
 
-_FEWEST_ROUGH = 500
+_FEWEST_ROUGH = 1000
 _ROUGH_PER_ROOT_CELL = 2.5  # The right passage sinks in a larger library, but the fine pass asks more of it too.
 _FINE = 200
 _FINE_PER_TRACK = 3
