@@ -10,7 +10,7 @@ from humdinger.agent.client import Connection
 from humdinger.agent.conversion import Converter
 from humdinger.agent.inbox import Inbox
 from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
-from humdinger.shared.features.activity import Activity
+from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.features.framing import RATE_HZ, Floats
 from humdinger.shared.features.peaks import PeakExtractor
 from humdinger.shared.features.stream import FeatureWriter
@@ -43,7 +43,7 @@ def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -
 
 def audible(blocks: Iterable[Floats]) -> Iterator[Features | None]:
     """For each block its peaks, or None in silence. It ends before the limit on a stream's length."""
-    writer, activity = FeatureWriter("monitor"), Activity()
+    writer, activity = FeatureWriter("monitor"), ActivityDetector()
     held: deque[Features] = deque(maxlen=_LEAD_IN_BLOCKS)
     for block in blocks:
         features = writer.push(block)

@@ -117,7 +117,7 @@ class _UnderWay:
     opening: tuple[float, float] | None = None
     """The time and the position at which it began, if that was before this stream."""
 
-    def report(self, agent: str, heard: plays.Play) -> Play:
+    def report(self, agent: str, heard: plays.DetectedPlay) -> Play:
         start_s, position_s = round(heard.start_s, 2), round(max(0.0, heard.position_s), 2)
         started_at, position_s = self.opening or (self.origin + start_s, position_s)
         start_s, end_s = round(started_at - self.origin, 2), round(heard.end_s, 2)
@@ -154,7 +154,7 @@ class MonitorStream:
         peaks, self._peaks = np.concatenate([np.zeros(0, PEAK), *self._peaks]), []
         return self._report(self._follower.push(self._keeper.snapshot.recording, peaks, self._clock_s))
 
-    def _report(self, followed: list[plays.Play]) -> list[Play]:
+    def _report(self, followed: list[plays.DetectedPlay]) -> list[Play]:
         reports = []
         for heard in followed:
             if under_way := self._under_way or self._begin(heard):
@@ -164,7 +164,7 @@ class MonitorStream:
                 self._under_way = None if heard.ended else under_way
         return reports
 
-    def _begin(self, heard: plays.Play) -> _UnderWay | None:
+    def _begin(self, heard: plays.DetectedPlay) -> _UnderWay | None:
         if not (track := self._keeper.snapshot.track(heard.track_id)):
             return None
         new = _UnderWay(track, self._origin)

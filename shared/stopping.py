@@ -1,6 +1,6 @@
 """When `listen` has heard enough."""
 
-from humdinger.shared.features.activity import Activity
+from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.messages import Ranking
 
 GIVE_UP_S = 15.0
@@ -13,7 +13,7 @@ _TUNE_MUST_HOLD_S = 1.0
 
 class Stopping:
     def __init__(self, seconds: float | None) -> None:
-        self.activity = Activity()
+        self.activity = ActivityDetector()
         self._seconds = seconds
         self._ready_s: float | None = None
         """How much had been heard when the server could first answer; that wait is not the user's silence."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from humdinger.server.library.worker import Worker, WorkerClosedError
-from humdinger.server.threads import CORES
+from humdinger.server.parallel import CORES
 
 _Result = TypeVar("_Result")
 

@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 
 from humdinger.server.likeness.embedding import Vectors, embed
-from humdinger.server.likeness.space import Rows, Space
-from humdinger.server.likeness.texture import TEXTURE_SIZE, Seconds
+from humdinger.server.likeness.space import LikenessSpace, Rows
+from humdinger.server.likeness.texture import TEXTURE_SIZE, AudibleSeconds
 from humdinger.server.search import Candidate, Shelf
 from humdinger.server.segment import Arrays
 from humdinger.shared.errors import RefusedError
@@ -25,7 +25,7 @@ class LikenessAnalyser:
 
     def __init__(self) -> None:
         self._extractor = GaussianExtractor()
-        self._seconds = Seconds()
+        self._seconds = AudibleSeconds()
 
     def push(self, samples: Floats) -> None:
         """Take the next mono sound."""
@@ -49,7 +49,7 @@ class _Tracks:
         place_of = {track_id: place for place, track_id in enumerate(row_ids) if track_id is not None}
         self.ids = sorted(place_of)
         blocks = [shelf.segment.column("vector") for shelf in shelves] or [_NO_VECTORS]
-        self.space = Space(blocks, np.array([place_of[track_id] for track_id in self.ids], np.intp))
+        self.space = LikenessSpace(blocks, np.array([place_of[track_id] for track_id in self.ids], np.intp))
 
     def rows(self, track_ids: Sequence[str]) -> Rows:
         rows = [bisect_left(self.ids, track_id) for track_id in track_ids]
@@ -108,7 +108,7 @@ class LikenessQuery:
 
     def __init__(self, index: LikenessIndex) -> None:
         self._index = index
-        self._seconds = Seconds()
+        self._seconds = AudibleSeconds()
         self._rankings: dict[int, list[Candidate]] = {}
 
     def push(self, features: FeatureBatch) -> None:

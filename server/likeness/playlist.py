@@ -19,7 +19,7 @@ _STRETCH_TRACKS = 100
 _SMALLEST_SAVING = 1e-5
 
 
-class Track(Protocol):
+class PlaylistTrack(Protocol):
     """What a playlist needs to know of a track."""
 
     @property
@@ -32,7 +32,7 @@ class Track(Protocol):
 def build_playlist(
     index: LikenessIndex,
     seed_ids: Sequence[str],
-    tracks: Mapping[str, Track],
+    tracks: Mapping[str, PlaylistTrack],
     *,
     count: int | None,
     duration_s: float | None,
@@ -64,7 +64,7 @@ def build_playlist(
 class _Selection:
     """The tracks so far, and the room that is left."""
 
-    def __init__(self, tracks: Mapping[str, Track], count: float, duration_s: float, per_artist: int) -> None:
+    def __init__(self, tracks: Mapping[str, PlaylistTrack], count: float, duration_s: float, per_artist: int) -> None:
         self.chosen: dict[str, Candidate] = {}
         self._tracks = tracks
         self._count = count
@@ -90,7 +90,7 @@ class _Selection:
         self._left_s -= track.duration_s
 
 
-def _artist_key(track: Track) -> str:
+def _artist_key(track: PlaylistTrack) -> str:
     return normalize("NFKC", track.artist or "").casefold().strip()
 
 

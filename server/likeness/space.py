@@ -11,18 +11,18 @@ from humdinger.shared.features.framing import Floats
 
 Rows = NDArray[np.intp]
 
-_MOST_ANCHORS = 256
-_REACH_NEIGHBOURS = 10
-_SMALLEST_REACH = 0.05
+_MOST_REFERENCES = 256
+_SCALE_NEIGHBOURS = 10
+_SMALLEST_SCALE = 0.05
 _FEEDBACK_NEIGHBOURS = 3
 _PAGE_ROWS = 256
 
 
-class Space:
+class LikenessSpace:
     """Distances between a library's vectors, scaled to suppress hubs.
 
     A hub lies near everything, and would turn up in every ranking. So each squared distance is divided by the
-    geometric mean of both ends' reach: the mean squared distance to the ten nearest of the anchors, which are
+    geometric mean of both ends' scales: the mean squared distance to the ten nearest of the anchors, which are
     an even sample of the library. Likeness is 1 / (1 + that ratio).
 
     The vectors stay in their `blocks`, which may be mapped files. Row `i` is at `places[i]`, counted through them all.
@@ -32,9 +32,9 @@ class Space:
         self._blocks = blocks
         self._places = places
         self._starts = np.cumsum([0, *map(len, blocks)])
-        self._anchor_rows = np.linspace(0, len(places) - 1, min(len(places), _MOST_ANCHORS), dtype=np.intp)
-        self._anchors = self.points(self._anchor_rows)
-        self._known_reach = np.zeros(len(places), np.float32)
+        self._reference_rows = np.linspace(0, len(places) - 1, min(len(places), _MOST_REFERENCES), dtype=np.intp)
+        self._references = self.points(self._reference_rows)
+        self._known_scales = np.zeros(len(places), np.float32)
 
     def points(self, rows: Rows) -> Floats:
         """Those vectors as whole-numbered floats, whose products are exact in any order of summing."""
@@ -62,8 +62,8 @@ class Space:
 
     def likeness_among(self, rows: Rows) -> Floats:
         """The likeness of each of some rows to each other."""
-        points, reach = self.points(rows), self._row_reach(rows)
-        return _likeness(points @ points.T, np.outer(reach, reach))
+        points, scales = self.points(rows), self._row_scales(rows)
+        return _likeness(points @ points.T, np.outer(scales, scales))
 
     def _vectors(self, rows: Rows) -> Vectors:
         places = self._places[rows]
@@ -82,15 +82,15 @@ class Space:
 
     def _likeness_to(self, point: Floats, rows: Rows) -> Floats:
         products = _products(self._vectors(rows), point)
-        return _likeness(products, _reach(self._anchors @ point) * self._row_reach(rows))
+        return _likeness(products, _local_scale(self._references @ point) * self._row_scales(rows))
 
-    def _row_reach(self, rows: Rows) -> Floats:
+    def _row_scales(self, rows: Rows) -> Floats:
         # Threads that meet here write the same values.
-        new = rows[self._known_reach[rows] == 0]
-        products = self.points(new) @ self._anchors.T
-        products[np.equal.outer(new, self._anchor_rows)] = 0
-        self._known_reach[new] = _reach(products)
-        return self._known_reach[rows]
+        new = rows[self._known_scales[rows] == 0]
+        products = self.points(new) @ self._references.T
+        products[np.equal.outer(new, self._reference_rows)] = 0
+        self._known_scales[new] = _local_scale(products)
+        return self._known_scales[rows]
 
 
 def _normalised(point: NDArray[np.floating]) -> Floats:
@@ -101,14 +101,14 @@ def _squared_distances(products: Floats) -> Floats:
     return np.maximum(2 - 2 * products / VECTOR_NORM**2, 0)
 
 
-def _reach(products: Floats) -> Floats:
+def _local_scale(products: Floats) -> Floats:
     """From products with the anchors. Neighbours that a small library lacks count as unrelated."""
-    mean_product = np.sort(products)[..., -_REACH_NEIGHBOURS:].sum(axis=-1) / _REACH_NEIGHBOURS
-    return np.maximum(_squared_distances(mean_product), _SMALLEST_REACH)
+    mean_product = np.sort(products)[..., -_SCALE_NEIGHBOURS:].sum(axis=-1) / _SCALE_NEIGHBOURS
+    return np.maximum(_squared_distances(mean_product), _SMALLEST_SCALE)
 
 
-def _likeness(products: Floats, reach_products: Floats) -> Floats:
-    return np.asarray(1 / (1 + _squared_distances(products) / np.sqrt(reach_products)))
+def _likeness(products: Floats, scale_products: Floats) -> Floats:
+    return np.asarray(1 / (1 + _squared_distances(products) / np.sqrt(scale_products)))
 
 
 @kernel

@@ -31,7 +31,7 @@ _NARROW_COARSE_TRAITS = np.tile(np.arange(REGIONS) < REGIONS - 1, 3)
 _NARROW_TRAITS = np.concatenate([BAND_REGIONS < REGIONS - 1, _NARROW_COARSE_TRAITS[REGIONS:]])
 
 
-class Seconds:
+class AudibleSeconds:
     """The seconds that are not silent; of a long sound, an even sample of them."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
 from humdinger.server.melody.contour import Contour
-from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.corpus import MelodyCorpus
 from humdinger.server.melody.states import (
     CLASSES,
     LOWEST_SCORE,
@@ -24,7 +24,7 @@ from humdinger.server.melody.states import (
     SCORE_GRAIN,
     SCORE_PER_NAT,
 )
-from humdinger.server.threads import Crew
+from humdinger.server.parallel import ParallelMap
 from humdinger.shared.features.framing import Records
 
 
@@ -61,22 +61,22 @@ _ONSET_WEIGHT = 4.5
 _TEMPO_PRIOR_NATS = 20.0  # At half or double tempo.
 
 
-def aligned(repertoire: Repertoire, contour: Contour, passages: Records, grain: Grain, crew: Crew) -> Records:
+def aligned(corpus: MelodyCorpus, contour: Contour, passages: Records, grain: Grain, parallel: ParallelMap) -> Records:
     """The passages, each with its best way through, best first."""
     steps = _steps(contour, grain)
-    shelves = repertoire.shelf_of[passages["track"]]
+    shelves = corpus.shelf_of[passages["track"]]
     order = np.argsort(shelves, kind="stable")
     passages, shelves = passages[order], shelves[order]
-    slots = repertoire.slot_of[passages["track"]]
+    slots = corpus.slot_of[passages["track"]]
 
     def align(jobs: Iterator[tuple[int, int]]) -> None:
         for first, end in jobs:
-            segment = repertoire.segments[shelves[first]]
+            segment = corpus.segments[shelves[first]]
             states, bounds = segment.column("states"), segment.bounds("states")
             _align_all(states, bounds, slots[first:end], passages[first:end], steps, grain)
 
     cuts = sorted({*np.flatnonzero(np.diff(shelves)) + 1, *range(0, len(passages), _JOB_PASSAGES), len(passages)})
-    crew.share(align, list(pairwise(cuts)))
+    parallel.run(align, list(pairwise(cuts)))
     return passages[np.lexsort((passages["end_state"], passages["track"], -passages["score_nats"]))]
 
 

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from humdinger.server.melody import confidence
+from humdinger.server.melody.corpus import MelodyCorpus
 from humdinger.server.melody.lead_line import LeadLine
 from humdinger.server.melody.live import Fits, LiveSearch
 from humdinger.server.melody.matching import match_among
 from humdinger.server.melody.phrases import Phrase, Phraser
-from humdinger.server.melody.repertoire import Repertoire
 from humdinger.server.melody.sketch import build_tables
 from humdinger.server.melody.states import STATE_S
 from humdinger.server.melody.teaching import Model
@@ -35,12 +35,12 @@ class MelodyIndex:
         return MelodyIndex(self._shelves, lessons)
 
     @cached_property
-    def repertoire(self) -> Repertoire:
+    def corpus(self) -> MelodyCorpus:
         """The lessons are its last shelf."""
         if not self._lessons:
-            return Repertoire(self._shelves)
+            return MelodyCorpus(self._shelves)
         segment = Segment.pack([model.states() for _, model in self._lessons], build_tables)
-        return Repertoire([*self._shelves, Shelf(segment, [track_id for track_id, _ in self._lessons])])
+        return MelodyCorpus([*self._shelves, Shelf(segment, [track_id for track_id, _ in self._lessons])])
 
     def query(self) -> "MelodyQuery":
         """For one voice or instrument, which reads the pitch."""
@@ -53,19 +53,19 @@ class MelodyIndex:
 
     def melodies(self, track_id: str, taught: bool = False) -> list[Arrays]:
         """The track's own, or those that were taught for it."""
-        tracks = self.repertoire.tracks_of(track_id)
-        return [self.repertoire.melody(track) for track in tracks if self._is_taught(track) == taught]
+        tracks = self.corpus.tracks_of(track_id)
+        return [self.corpus.melody(track) for track in tracks if self._is_taught(track) == taught]
 
     def position_s(self, phrase: Phrase, passage: Records) -> float:
         """Where in the passage's track the query began."""
         if self._is_taught(track := int(passage["track"])):
-            if not (melodies := self.melodies(self.repertoire.track_ids[track])):
+            if not (melodies := self.melodies(self.corpus.track_ids[track])):
                 return 0.0
             passage = match_among(melodies, phrase.contour)
         return max(0.0, float(passage["start_state"] - passage["tempo"] * phrase.start_step) * STATE_S)
 
     def _is_taught(self, track: int) -> bool:
-        return bool(self.repertoire.shelf_of[track] == len(self._shelves))
+        return bool(self.corpus.shelf_of[track] == len(self._shelves))
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class MelodyQuery:
         for features in self._waiting:
             self._phraser.push(self._read_pitch(features))
         self._waiting.clear()
-        if self._index.repertoire.track_count:
+        if self._index.corpus.track_count:
             for phrase in self._phraser.take():
                 self._matched[phrase.start_step] = self._match(phrase, interim)
         by_track = confidence.probabilities([matched.odds for matched in self._matched.values()])
@@ -102,7 +102,7 @@ class MelodyQuery:
         return [Candidate(track_id, by_track[track_id], self._position_s(track_id)) for track_id in leaders]
 
     def _match(self, phrase: Phrase, interim: bool) -> _Matched:
-        search = self._search or LiveSearch(self._index.repertoire)
+        search = self._search or LiveSearch(self._index.corpus)
         self._search = None if phrase.ended else search
         if phrase.ended or not interim:
             fits = search.searched(phrase.contour)
@@ -113,10 +113,10 @@ class MelodyQuery:
         return _Matched(phrase, fits.passages, odds)
 
     def _odds(self, fits: Fits) -> dict[str, float]:
-        repertoire = self._index.repertoire
-        scores_nats, clarity_nats = fits.passages["score_nats"], repertoire.clarity_nats(fits.passages[0])
-        odds = confidence.log_odds(fits.contour, scores_nats, clarity_nats, repertoire.track_count)
-        return dict(zip(repertoire.ids_of(fits.passages), odds.tolist(), strict=True))
+        corpus = self._index.corpus
+        scores_nats, clarity_nats = fits.passages["score_nats"], corpus.clarity_nats(fits.passages[0])
+        odds = confidence.log_odds(fits.contour, scores_nats, clarity_nats, corpus.track_count)
+        return dict(zip(corpus.ids_of(fits.passages), odds.tolist(), strict=True))
 
     def _position_s(self, track_id: str) -> float:
         """By the earliest phrase that surely fits, or else by the one that fits best."""

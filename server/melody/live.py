@@ -8,11 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from humdinger.server.melody.contour import Contour
+from humdinger.server.melody.corpus import MelodyCorpus
 from humdinger.server.melody.matching import follow, match
 from humdinger.server.melody.phrases import Phrase
-from humdinger.server.melody.repertoire import Repertoire
 from humdinger.server.melody.states import STATE_S
-from humdinger.server.threads import CORES, Crew
+from humdinger.server.parallel import CORES, ParallelMap
 from humdinger.shared.features.framing import Records
 
 _NEWS_STEPS = round(0.5 / STATE_S)
@@ -32,20 +32,20 @@ class Fits:
 class LiveSearch:
     """For one phrase."""
 
-    def __init__(self, repertoire: Repertoire) -> None:
-        self._repertoire = repertoire
+    def __init__(self, corpus: MelodyCorpus) -> None:
+        self._corpus = corpus
         self._latest: Fits | None = None
-        self._next: tuple[Contour, Future[Records], Crew] | None = None
+        self._next: tuple[Contour, Future[Records], ParallelMap] | None = None
 
     def searched(self, contour: Contour) -> Fits:
         """By a search for all of it."""
         if self._next:
-            (sought, future, crew), self._next = self._next, None
+            (sought, future, parallel), self._next = self._next, None
             if not future.cancel() and sought.is_same_as(contour):
                 self._latest = Fits(contour, future.result())
-            crew.dismiss()
+            parallel.cancel()
         if not (self._latest and self._latest.contour.is_same_as(contour)):
-            self._latest = Fits(contour, match(self._repertoire, contour))
+            self._latest = Fits(contour, match(self._corpus, contour))
         return self._latest
 
     def followed(self, phrase: Phrase) -> tuple[Fits, Fits]:
@@ -56,6 +56,6 @@ class LiveSearch:
         if latest.contour.is_same_as(contour):
             return latest, latest
         if not self._next and len(contour) + phrase.rest_steps - len(latest.contour) >= _NEWS_STEPS:
-            crew = Crew(1)
-            self._next = contour, _background.submit(match, self._repertoire, contour, crew), crew
-        return latest, Fits(contour, follow(self._repertoire, contour, latest.passages, len(latest.contour)))
+            parallel = ParallelMap(1)
+            self._next = contour, _background.submit(match, self._corpus, contour, parallel), parallel
+        return latest, Fits(contour, follow(self._corpus, contour, latest.passages, len(latest.contour)))

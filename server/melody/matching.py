@@ -9,12 +9,12 @@ import numpy as np
 
 from humdinger.server.melody.alignment import FINE, ROUGH, aligned
 from humdinger.server.melody.contour import Contour
-from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.corpus import MelodyCorpus
 from humdinger.server.melody.sketch import build_tables
 from humdinger.server.melody.viterbi import leading_passages
+from humdinger.server.parallel import ParallelMap
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Arrays, Segment
-from humdinger.server.threads import Crew
 from humdinger.shared.features.framing import Records
 
 _FEWEST_ROUGH = 1000
@@ -24,33 +24,33 @@ _FINE_PER_TRACK = 3
 _FOLLOWED = 40
 
 
-def match(repertoire: Repertoire, contour: Contour, crew: Crew | None = None) -> Records:
+def match(corpus: MelodyCorpus, contour: Contour, parallel: ParallelMap | None = None) -> Records:
     """The best `PASSAGE` of each leading track, best first."""
-    crew = crew or Crew()
-    cells = sum(int(segment.table("cell_bounds")[-1]) for segment in repertoire.segments)
+    parallel = parallel or ParallelMap()
+    cells = sum(int(segment.table("cell_bounds")[-1]) for segment in corpus.segments)
     count = max(_FEWEST_ROUGH, round(_ROUGH_PER_ROOT_CELL * math.sqrt(cells)))
-    passages = aligned(repertoire, contour, leading_passages(repertoire, contour, count, crew), ROUGH, crew)
-    passages = _first_few(repertoire, passages, _FINE_PER_TRACK)
-    return _first_few(repertoire, aligned(repertoire, contour, passages, FINE, crew), 1)
+    passages = aligned(corpus, contour, leading_passages(corpus, contour, count, parallel), ROUGH, parallel)
+    passages = _first_few(corpus, passages, _FINE_PER_TRACK)
+    return _first_few(corpus, aligned(corpus, contour, passages, FINE, parallel), 1)
 
 
 def match_among(melodies: Sequence[Arrays], contour: Contour) -> Records:
     """The one best `PASSAGE` of a few stored melodies. Its track is the place of its melody among them."""
     shelf = Shelf(Segment.pack(melodies, build_tables), [""] * len(melodies))
-    return cast(Records, match(Repertoire([shelf]), contour)[0])
+    return cast(Records, match(MelodyCorpus([shelf]), contour)[0])
 
 
-def follow(repertoire: Repertoire, contour: Contour, passages: Records, matched_steps: int) -> Records:
+def follow(corpus: MelodyCorpus, contour: Contour, passages: Records, matched_steps: int) -> Records:
     """The leaders that `match` gave for the first steps of this contour, taken on to its end."""
     passages = passages[:_FOLLOWED].copy()
     passages["end_state"] += np.rint(passages["tempo"] * (len(contour) - matched_steps)).astype(np.int64)
-    return aligned(repertoire, contour, passages, FINE, Crew(1))
+    return aligned(corpus, contour, passages, FINE, ParallelMap(1))
 
 
-def _first_few(repertoire: Repertoire, passages: Records, per_track: int) -> Records:
+def _first_few(corpus: MelodyCorpus, passages: Records, per_track: int) -> Records:
     seen: Counter[str] = Counter()
     kept = []
-    for index, track_id in enumerate(repertoire.ids_of(passages)):
+    for index, track_id in enumerate(corpus.ids_of(passages)):
         seen[track_id] += 1
         if seen[track_id] <= per_track:
             kept.append(index)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
-from humdinger.server.lanes import LANES
 from humdinger.server.melody.phrases import LONGEST_STEPS
 from humdinger.server.melody.states import LOWEST_SCORE, ONSET_BYTE, REST_BYTE, SCORE_GRAIN, SCORE_PER_NAT
 from humdinger.server.segment import Arrays, Segment
+from humdinger.server.simd import LANES
 
 SKETCH_STATES = 4
 """So many states, and as many steps of the query, are one."""

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
-from humdinger.server.lanes import LANES, add, load, most, store
 from humdinger.server.melody.contour import Contour
-from humdinger.server.melody.repertoire import PASSAGE, Repertoire
+from humdinger.server.melody.corpus import PASSAGE, MelodyCorpus
 from humdinger.server.melody.sketch import (
     BARRIER,
     BLANK_ROW,
@@ -28,7 +27,8 @@ from humdinger.server.melody.sketch import (
     SKETCH_SCORE_PER_NAT,
     SKETCH_STATES,
 )
-from humdinger.server.threads import Crew
+from humdinger.server.parallel import ParallelMap
+from humdinger.server.simd import LANES, add, load, maximum, store
 from humdinger.shared.features.framing import Records
 
 TEMPO_COST = SKETCH_SCORE_PER_NAT
@@ -47,23 +47,23 @@ Integers = NDArray[np.int64]
 Bytes = NDArray[np.int8]
 
 
-def leading_passages(repertoire: Repertoire, contour: Contour, count: int, crew: Crew) -> Records:
+def leading_passages(corpus: MelodyCorpus, contour: Contour, count: int, parallel: ParallelMap) -> Records:
     """The `count` best passages, best first: one at most for each 4 s of a track."""
     rows = rows_read(contour)
 
     def scan(jobs: Iterator[tuple[int, int]]) -> Integers:
         leaders = np.full(count, -1)
         for shelf, first in jobs:
-            segment, tracks = repertoire.segments[shelf], repertoire.tracks_by_slot[shelf]
+            segment, tracks = corpus.segments[shelf], corpus.tracks_by_slot[shelf]
             leaders = _scan(segment.table("sketch"), segment.table("cell_bounds"), tracks, first, rows, leaders)
         return leaders
 
     jobs = [
         (shelf, first)
-        for shelf, segment in enumerate(repertoire.segments)
+        for shelf, segment in enumerate(corpus.segments)
         for first in range(RUN_UP_BLOCKS, len(segment.table("sketch")), _JOB_BLOCKS)
     ]
-    codes = np.sort(np.concatenate(crew.share(scan, jobs)))[::-1][:count]
+    codes = np.sort(np.concatenate(parallel.run(scan, jobs)))[::-1][:count]
     codes = codes[codes >= 0]
     passages = np.zeros(len(codes), PASSAGE)
     passages["track"] = ~(codes >> _TRACK_SHIFT) & _TRACK_MASK
@@ -132,7 +132,7 @@ def _advance(block: Bytes, rows: Integers, tempo_cost: Bytes, edges: Bytes, path
             two_back, one_back = load(edges, edge), load(edges, edge + 1)
             for state in range(BLOCK_STATES):
                 here = load(paths, first + state)
-                score = most(one_back, add(most(here, two_back), cost))
+                score = maximum(one_back, add(maximum(here, two_back), cost))
                 score = add(add(score, load(block, early + state)), load(block, late + state))
                 if has_onset:
                     score = add(score, load(block, ONSET_ROW * BLOCK_STATES + state))
@@ -148,7 +148,7 @@ def _best_of_cell(paths: Bytes, cell: int, best: Bytes) -> None:
     so_far = load(paths, cell * CELL_STATES)
     for key in range(SEMITONES):
         for state in range(CELL_STATES):
-            so_far = most(so_far, load(paths, key * BLOCK_STATES + cell * CELL_STATES + state))
+            so_far = maximum(so_far, load(paths, key * BLOCK_STATES + cell * CELL_STATES + state))
     store(best, 0, so_far)
 
 

@@ -1,17 +1,17 @@
-"""Other files of the same recording: votes find the suspects, and then nearly every second must agree."""
+"""Other files of the same recording: votes find the candidates, and then nearly every second must agree."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
 from humdinger.server.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows, frame_of, has_peak
+from humdinger.server.recording.landmark_index import LandmarkIndex
 from humdinger.server.recording.landmarks import Integers, strongest_landmarks
-from humdinger.server.recording.stacks import Stacks
 from humdinger.shared.features.peaks import FREQUENCIES
 
 _PROBES = 3
 _PROBE_ROWS = BLANK_ROWS
-_NOMINEES = 8
+_CANDIDATES = 8
 _MOST_LEAD_IN_ROWS = 6
 _ALIGNING_PEAKS = 6
 _COMPARED_PEAKS = 16
@@ -22,20 +22,22 @@ _LEAST_MEAN_SHARE = 0.88  # A codec leaves over 0.9, and an overdub mostly less.
 _MOST_UNSHARED_ROWS = 10
 
 
-def copies_of(rows: Rows, library: Stacks) -> list[str]:
+def copies_of(rows: Rows, library: LandmarkIndex) -> list[str]:
     """The ids, sorted, of the tracks that are the same recording as this fingerprint."""
     rows = rows.view()
     rows.flags.writeable = False  # As a segment's rows are, so that the kernels compile once.
     sounding = np.flatnonzero(rows[:, _COMPARED_PEAKS])
-    suspects: dict[str, Rows] = {}
+    candidates: dict[str, Rows] = {}
     for part in np.array_split(sounding, _PROBES):
         if len(part):
             row = int(part[len(part) // 2])
             landmarks, probed = _probe(rows, row), rows[row : row + _PROBE_ROWS]
-            for stack in library.stacks:
-                places = map(stack.place, _borne_out(probed, stack.rows, stack.nominate(landmarks, _NOMINEES)).tolist())
-                suspects |= {place.track_id: place.rows for place in places}
-    return sorted(track_id for track_id, other in suspects.items() if same_recording(rows, other))
+            for segment in library.segments:
+                locations = map(
+                    segment.locate, _verified(probed, segment.rows, segment.candidates(landmarks, _CANDIDATES)).tolist()
+                )
+                candidates |= {location.track_id: location.rows for location in locations}
+    return sorted(track_id for track_id, other in candidates.items() if same_recording(rows, other))
 
 
 def same_recording(rows: Rows, other: Rows) -> bool:
@@ -70,7 +72,7 @@ def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
 
 
 @kernel
-def _borne_out(probed: Rows, other: Rows, last_frames: Integers) -> Integers:
+def _verified(probed: Rows, other: Rows, last_frames: Integers) -> Integers:
     """Those frames of `other` at which the probed rows may well end. Few are left to be compared in full."""
     kept = np.zeros(len(last_frames), np.bool_)
     for i, last_frame in enumerate(last_frames):
@@ -83,14 +85,14 @@ def _borne_out(probed: Rows, other: Rows, last_frames: Integers) -> Integers:
 def _likeliest_shift(rows: Rows, other: Rows) -> int:
     """How many frames later `other` has the same strong peaks."""
     middle = (_MOST_LEAD_IN_ROWS + 1) * ROW_FRAMES
-    tally = np.zeros(2 * middle, np.int64)
+    histogram = np.zeros(2 * middle, np.int64)
     for row in range(len(rows)):
         for near in range(max(row - _MOST_LEAD_IN_ROWS, 0), min(row + _MOST_LEAD_IN_ROWS + 1, len(other))):
             for peak in rows[row, :_ALIGNING_PEAKS]:
                 for twin in other[near, :_ALIGNING_PEAKS]:
                     if peak and peak % FREQUENCIES == twin % FREQUENCIES:
-                        tally[middle + frame_of(near, twin) - frame_of(row, peak)] += 1
-    return int(tally.argmax()) - middle
+                        histogram[middle + frame_of(near, twin) - frame_of(row, peak)] += 1
+    return int(histogram.argmax()) - middle
 
 
 @kernel

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from humdinger.server.recording.copies import copies_of
+from humdinger.server.recording.landmark_index import LandmarkIndex
 from humdinger.server.recording.query import RecordingQuery
-from humdinger.server.recording.stacks import Stacks
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Arrays
 
@@ -13,7 +13,7 @@ class RecordingIndex:
     """Opening one reads nothing."""
 
     def __init__(self, shelves: Sequence[Shelf]) -> None:
-        self.library = Stacks(shelves)
+        self.library = LandmarkIndex(shelves)
 
     def query(self, is_clear_sound: bool = False) -> RecordingQuery:
         """Sound that is clear, as one voice is, needs far fewer votes than music across a noisy room."""

@@ -22,10 +22,10 @@ _WIDEST_STEPS = 64
 _KEY_BITS = 20
 _PER_ROW = 60
 _PER_BUCKET = 32
-_MOST_VOTERS = 260
+_MOST_QUERY_PEAKS = 260
 
 
-class Table(NamedTuple):
+class InvertedIndex(NamedTuple):
     """A segment's landmarks, in the form that kernels take."""
 
     directory: NDArray[np.uint32]
@@ -94,20 +94,20 @@ def strongest_landmarks(rows: Rows, frame_bits: int) -> Integers:
     return landmarks[:count]
 
 
-def heard_landmarks(
-    ages: Integers, frequencies: Integers, strengths: Integers, reach: int, speed: float
+def query_landmarks(
+    ages: Integers, frequencies: Integers, strengths: Integers, rank_limit: int, speed: float
 ) -> NDArray[np.int32]:
-    """The pairs of heard peaks whose ranks add up to less than `reach`, as a track has them if played at `speed`.
+    """The pairs of heard peaks whose ranks add up to less than `rank_limit`, as a track has them if played at `speed`.
 
     `ages` count frames back from now, oldest first. Each row of the result is a key, the age of its first
     peak on the track's clock, and a weight, in order of key.
     """
     ranks = (-strengths).argsort(kind="stable").argsort()
-    chosen = np.flatnonzero(ranks < min(reach, _MOST_VOTERS))
+    chosen = np.flatnonzero(ranks < min(rank_limit, _MOST_QUERY_PEAKS))
     weights = (16 - 8 * ranks[chosen] / max(len(ranks), 1)).astype(np.int64)
     true_frequencies = np.rint(frequencies[chosen] / speed).astype(np.int64)
     pairs = np.empty((len(chosen) ** 2 // 2, 3), np.int32)
-    count = _pair(pairs, ages[chosen], true_frequencies, ranks[chosen], weights, reach, speed)
+    count = _pair(pairs, ages[chosen], true_frequencies, ranks[chosen], weights, rank_limit, speed)
     return pairs.take(pairs[:count, 0].argsort(), axis=0)
 
 
@@ -118,7 +118,7 @@ def _pair(
     frequencies: Integers,
     ranks: Integers,
     weights: Integers,
-    reach: int,
+    rank_limit: int,
     speed: float,
 ) -> int:
     count = 0
@@ -130,5 +130,5 @@ def _pair(
             key = _key(frequencies[first], frequencies[second] - frequencies[first], frames)
             pairs[count, 0], pairs[count, 1] = key, int(ages[first] * speed + 0.5)
             pairs[count, 2] = weights[first] + weights[second]
-            count += (key >= 0) & (ranks[first] + ranks[second] < reach)
+            count += (key >= 0) & (ranks[first] + ranks[second] < rank_limit)
     return count

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from humdinger.server.compiled import kernel
 from humdinger.server.recording.fingerprint import ROW_FRAMES
-from humdinger.server.recording.landmarks import Integers, Table
+from humdinger.server.recording.landmarks import Integers, InvertedIndex
 from humdinger.server.recording.prefetch import prefetch
 
 Votes = NDArray[np.int64]
@@ -18,13 +18,13 @@ Votes = NDArray[np.int64]
 
 _CHUNK_BITS = 14
 _CHUNK_FRAMES = 1 << _CHUNK_BITS
-_COMMON = 600  # A bucket with more postings than this, 25 times the mean, says little and would cost the most.
+_STOP_POSTINGS = 600  # A bucket with more postings than this, 25 times the mean, says little and would cost the most.
 _LOOK_AHEAD = 12
 _LINES_AHEAD, _POSTINGS_PER_LINE = 6, 16
 
 
 @kernel
-def votes_of(table: Table, landmarks: NDArray[np.int32], most_postings: int) -> Votes:
+def votes_of(table: InvertedIndex, landmarks: NDArray[np.int32], most_postings: int) -> Votes:
     """A vote for each posting of each key, given rows of key, age and weight.
 
     The commonest keys are left out, until no more than `most_postings` are read. In a large library no bucket is in
@@ -40,14 +40,14 @@ def votes_of(table: Table, landmarks: NDArray[np.int32], most_postings: int) -> 
 def most_voted(votes: Votes, bounds: Integers, in_use: NDArray[np.bool_], count: int) -> Integers:
     """Up to `count` frames of the segment that may be sounding now.
 
-    `bounds` are the tracks' first rows; only tracks `in_use` can be chosen. Votes are first dealt into chunks
-    of the segment, so that the tally stays in the cache however large that is.
+    `bounds` are the tracks' first rows; only tracks `in_use` can be chosen. Votes are first partitioned into chunks
+    of the segment, so that the histogram stays in the cache however large that is.
     """
     best = np.zeros(count, np.int64)
-    dealt = np.empty(len(votes), np.uint32)
+    partitioned = np.empty(len(votes), np.uint32)
     ends = np.zeros((int(bounds[-1]) * ROW_FRAMES >> _CHUNK_BITS) + 3, np.int64)
-    _deal(votes, dealt, ends)
-    return best[: _elect(dealt, ends, np.zeros(_CHUNK_FRAMES + 2, np.uint16), bounds, in_use, best)]
+    _partition(votes, partitioned, ends)
+    return best[: _top_frames(partitioned, ends, np.zeros(_CHUNK_FRAMES + 2, np.uint16), bounds, in_use, best)]
 
 
 @kernel
@@ -60,18 +60,18 @@ def _find_buckets(
         prefetch(directory, landmarks[min(i + 2 * _LOOK_AHEAD, kept - 1), 0] >> shift)
         bucket = landmarks[i, 0] >> shift
         buckets[i, 0], buckets[i, 1], buckets[i, 2] = i, directory[bucket], directory[bucket + 1]
-    common = _COMMON
+    limit = _STOP_POSTINGS
     while True:
         left, kept, postings = kept, 0, 0
         for at in range(left):
             i, start, end = buckets[at, 0], buckets[at, 1], buckets[at, 2]
             buckets[kept, 0], buckets[kept, 1], buckets[kept, 2] = i, start, end
-            is_telling = (start < end) & (end - start <= common)
-            kept += is_telling
-            postings += is_telling * (end - start)
+            is_kept = (start < end) & (end - start <= limit)
+            kept += is_kept
+            postings += is_kept * (end - start)
         if postings <= most_postings:
             return kept, postings
-        common = common * 3 // 4
+        limit = limit * 3 // 4
 
 
 @kernel
@@ -100,7 +100,7 @@ def _read_buckets(
 
 
 @kernel
-def _deal(votes: Votes, dealt: NDArray[np.uint32], cursors: Integers) -> None:
+def _partition(votes: Votes, partitioned: NDArray[np.uint32], cursors: Integers) -> None:
     """Order the votes by chunk, with frames counted from the chunk's first. The cursors stop where each ends."""
     for vote in votes:
         cursors[np.uint64(min((vote >> _CHUNK_BITS + 8) + 1, len(cursors) - 1))] += 1
@@ -110,14 +110,14 @@ def _deal(votes: Votes, dealt: NDArray[np.uint32], cursors: Integers) -> None:
         into = np.uint64(min(vote >> _CHUNK_BITS + 8, len(cursors) - 2))
         cursor = cursors[into]
         cursors[into] = cursor + 1
-        dealt[np.uint64(cursor)] = vote & (_CHUNK_FRAMES << 8) - 1
+        partitioned[np.uint64(cursor)] = vote & (_CHUNK_FRAMES << 8) - 1
 
 
 @kernel
-def _elect(
-    dealt: NDArray[np.uint32],
+def _top_frames(
+    partitioned: NDArray[np.uint32],
     ends: Integers,
-    tally: NDArray[np.uint16],
+    histogram: NDArray[np.uint16],
     bounds: Integers,
     in_use: NDArray[np.bool_],
     best: Integers,
@@ -127,20 +127,24 @@ def _elect(
     for chunk in range(len(ends)):
         end = ends[chunk]
         for at in range(start, end):
-            vote = dealt[np.uint64(at)]
-            tally[np.uint64((vote >> 8) + 1)] += vote & 0xFF
+            vote = partitioned[np.uint64(at)]
+            histogram[np.uint64((vote >> 8) + 1)] += vote & 0xFF
         for at in range(start, end):
-            place: Any = np.int64(dealt[np.uint64(at)] >> 8)
-            before, here, after = np.int64(tally[place]), np.int64(tally[place + 1]), np.int64(tally[place + 2])
+            place: Any = np.int64(partitioned[np.uint64(at)] >> 8)
+            before, here, after = (
+                np.int64(histogram[place]),
+                np.int64(histogram[place + 1]),
+                np.int64(histogram[place + 2]),
+            )
             # A room moves a peak by a frame, so neighbours count, and the strongest speaks for them.
             if before + here + after > least and here > 0 and here >= before and here >= after:
                 frame = (chunk << _CHUNK_BITS) + place
                 if _is_in_use(bounds, in_use, frame // ROW_FRAMES):
                     _replace_least(best, (before + here + after) << 32 | frame)
                     least = best[0] >> 32
-                tally[place] = tally[place + 1] = tally[place + 2] = 0
+                histogram[place] = histogram[place + 1] = histogram[place + 2] = 0
         for at in range(start, end):
-            tally[np.uint64((dealt[np.uint64(at)] >> 8) + 1)] = 0
+            histogram[np.uint64((partitioned[np.uint64(at)] >> 8) + 1)] = 0
         start = end
     found = 0
     for entry in best:

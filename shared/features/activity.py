@@ -24,7 +24,7 @@ _MUSIC_FADED_DB = 12.0
 _LOUDEST_FALLS_DB_PER_S = 1.0
 
 
-class Activity:
+class ActivityDetector:
     """Follows a stream's `pitch` and `harmonic_sums`."""
 
     def __init__(self) -> None:

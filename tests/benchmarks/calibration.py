@@ -45,13 +45,13 @@ def trials_of(condition, index, sound, tune, group, whole):
     phraser = Phraser()
     phraser.push(PitchExtractor().push(sound))
     for phrase in sorted(phraser.take(), key=lambda each: len(each.contour))[-1:]:
-        passages = match(index.repertoire, phrase.contour)
-        fits = dict(zip(index.repertoire.ids_of(passages), passages, strict=True))
+        passages = match(index.corpus, phrase.contour)
+        fits = dict(zip(index.corpus.ids_of(passages), passages, strict=True))
         for present in (True, False) if tune else (False,):
             names = [name for name in fits if present or name != tune]
             scores = np.array([fits[name]["score_nats"] for name in names])
-            count = index.repertoire.track_count - (bool(tune) and not present)
-            clarity = index.repertoire.clarity_nats(fits[names[0]])
+            count = index.corpus.track_count - (bool(tune) and not present)
+            clarity = index.corpus.clarity_nats(fits[names[0]])
             evidence = confidence.describe(phrase.contour, scores, clarity, count)[:LEADERS]
             right = min(names.index(tune) if tune in names else LEADERS, LEADERS) if present else None
             yield Trial(

@@ -6,10 +6,10 @@ import numpy as np
 from dtaidistance import dtw
 
 from humdinger.server.melody.contour import trace
-from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.corpus import MelodyCorpus
 from humdinger.server.melody.sketch import SEMITONES, SKETCH_STATES
 from humdinger.server.melody.viterbi import leading_passages
-from humdinger.server.threads import Crew
+from humdinger.server.parallel import ParallelMap
 from tests.server.melody.tunes import hummed, shelf, tune
 
 
@@ -24,11 +24,11 @@ def best_s(work):
 
 def main():
     tunes, contour = shelf(range(5000)), trace(hummed(tune(0)))
-    repertoire, steps = Repertoire([tunes]), contour.pooled(SKETCH_STATES).midi
+    corpus, steps = MelodyCorpus([tunes]), contour.pooled(SKETCH_STATES).midi
     reference = np.random.default_rng(0).standard_normal(len(tunes.segment.column("states")) // SKETCH_STATES)
     cells = len(reference) * len(steps)
     peer = cells / best_s(lambda: dtw.distance_fast(steps, reference, use_pruning=False))
-    ours = cells * SEMITONES / best_s(lambda: leading_passages(repertoire, contour, 500, Crew(1)))
+    ours = cells * SEMITONES / best_s(lambda: leading_passages(corpus, contour, 500, ParallelMap(1)))
     print(f"G cells/s: dtaidistance {peer / 1e9:.2f}, ours {ours / 1e9:.1f}, which is {ours / peer:.0f} times")
 
 

@@ -34,10 +34,8 @@ def stem_of(snapshot, track_id):
 
 def melodies(snapshot):
     """Each track's stored melody, by the name of its file without the extension."""
-    repertoire = snapshot.melody.repertoire
-    return {
-        stem_of(snapshot, track_id): repertoire.melody(track) for track, track_id in enumerate(repertoire.track_ids)
-    }
+    corpus = snapshot.melody.corpus
+    return {stem_of(snapshot, track_id): corpus.melody(track) for track, track_id in enumerate(corpus.track_ids)}
 
 
 def melody_index(tracks):

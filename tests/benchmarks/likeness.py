@@ -122,7 +122,9 @@ def our_distances(textures, folds, change=as_fitted, query_textures=None):
     distances = np.zeros((len(textures), len(textures)))
     for whitening, slots in folds:
         whitening = change(whitening)
-        library = space.Space([np.array([whitening.apply(texture) for texture in textures])], np.arange(len(textures)))
+        library = space.LikenessSpace(
+            [np.array([whitening.apply(texture) for texture in textures])], np.arange(len(textures))
+        )
         for slot in slots:
             point = whitening.apply((query_textures or textures)[slot]).astype(np.float32)
             rows, likeness = zip(*library.ranking(point, np.array([slot])), strict=True)
@@ -145,7 +147,7 @@ def compare(paths, sounds, labels, folds, options):
     part_of = np.repeat(np.arange(4), [len(part) for part in textures[0].parts])
     ablations = {
         "query expansion": (patch.object(space, "_FEEDBACK_NEIGHBOURS", 0), as_fitted),
-        "scaling for hubs": (patch.object(space, "_SMALLEST_REACH", 4), as_fitted),
+        "scaling for hubs": (patch.object(space, "_SMALLEST_SCALE", 4), as_fitted),
         "whitening": (nullcontext(), lambda w: replace(w, nuisances=w.nuisances[:0])),
         "frame-to-frame change": (nullcontext(), lambda w: replace(w, scales=w.scales * (part_of != 2))),
         "modulation": (nullcontext(), lambda w: replace(w, scales=w.scales * (part_of != 3))),

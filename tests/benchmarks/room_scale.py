@@ -17,9 +17,9 @@ from humdinger.server.library.listing import Listing
 from humdinger.server.library.store import Store
 from humdinger.server.recording import SEARCH
 from humdinger.server.recording.confidence import WEIGHTS, confidence
-from humdinger.server.recording.evidence import STEP_FRAMES
 from humdinger.server.recording.fingerprint import fingerprint
 from humdinger.server.recording.plays import PlayFollower
+from humdinger.server.recording.query_map import STEP_FRAMES
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Segment
 from humdinger.shared.decoding import decode_whole
@@ -34,13 +34,13 @@ SLOW = 2 ** (-2 / 12)
 
 
 def trials(shelves, queries):
-    """Rows of query, seconds, deviations, library frames, whether the leader is right, and whether it could be."""
+    """Rows of query, seconds, z_score, library frames, whether the leader is right, and whether it could be."""
     rows = []
     for number, (sound, right, present) in enumerate(queries):
         index = SEARCH.open_index(shelves(() if present else right))
         for seconds, query in zip(tools.SECONDS, tools.growing_query(index, sound), strict=True):
-            for track_id, showing in query.showings()[:1]:
-                rows.append((number, seconds, showing.deviations, index.library.frames, track_id in right, present))
+            for track_id, track_score in query.track_scores()[:1]:
+                rows.append((number, seconds, track_score.z_score, index.library.frames, track_id in right, present))
     return np.array(rows)
 
 
@@ -105,7 +105,7 @@ def simulated(options, shelves, _):
         report(f"simulated, {everything[-1][:, 3].max() * HOP_S / 3600:.0f} hours", everything[-1])
     rows = np.concatenate(everything)
     print("all weights fitted", fit(rows).round(3))
-    # With the level that `room_luck` fits on real recordings, a lower power suits these. The product's lies between.
+    # With the level fitted on real recordings, a lower power suits these. The product's lies between.
     rows = np.concatenate(everything[1:])
     halves = (rows[rows[:, 0] // 2 % 2 == half] for half in (0, 1))
     print("the power of the hours alone, then on each half of the tracks:", *map(fitted_power, (rows, *halves)))

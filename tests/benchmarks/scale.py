@@ -71,10 +71,10 @@ def cascade(options, folder):
             phraser, (right,) = Phraser(), map(ids.get, row["track"])
             phraser.push(PitchExtractor().push(decode_whole(row["query"])))
             for phrase in phraser.take()[:1]:
-                first_ten = match(index.repertoire, phrase.contour)[:10]
+                first_ten = match(index.corpus, phrase.contour)[:10]
                 alone = match_among(index.melodies(right), phrase.contour)
                 deserves = alone["score_nats"] > first_ten["score_nats"][-1]
-                lost.append(deserves and right not in index.repertoire.ids_of(first_ten))
+                lost.append(deserves and right not in index.corpus.ids_of(first_ten))
         print(f"{name}: the cascade loses at most {100 * np.mean(lost):.1f} points of top-10", flush=True)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from humdinger.server.likeness.texture import TEXTURE_SIZE, Seconds, describe
+from humdinger.server.likeness.texture import TEXTURE_SIZE, AudibleSeconds, describe
 from humdinger.shared.features.gaussians import GAUSSIAN, GaussianExtractor
 from tests.server.likeness.music import filtered, piece
 
@@ -16,7 +16,7 @@ def flat(sound, **options):
 def test_long_sounds_are_sampled_evenly_whatever_the_batches(cuts):
     records = np.zeros(3000, GAUSSIAN)
     records["mean"][:, -1] = np.arange(len(records))
-    seconds = Seconds()
+    seconds = AudibleSeconds()
     for batch in np.split(records, sorted(cuts)):
         seconds.push(batch)
     assert seconds.records["mean"][:, -1].tolist() == list(range(0, 3000, 8))

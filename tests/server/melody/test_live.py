@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from humdinger.server.melody import MelodyIndex, live
-from humdinger.server.threads import CORES, Crew
+from humdinger.server.parallel import CORES, ParallelMap
 from humdinger.server.verdict import MATCH
 from humdinger.shared.features.batch import FeatureBatch
 from tests.product import wait_for
@@ -64,15 +64,15 @@ def test_a_busy_server_follows_its_leaders_but_is_not_sure_without_a_search(inde
         assert query.rank(1)[0].confidence > MATCH
 
 
-def test_a_crew_does_each_job_once_and_stops_when_dismissed():
-    assert sorted(job for jobs in Crew(2).share(list, range(1000)) for job in jobs) == list(range(1000))
-    crew, done = Crew(1), []
+def test_a_parallel_map_does_each_job_once_and_stops_when_cancelled():
+    assert sorted(job for jobs in ParallelMap(2).run(list, range(1000)) for job in jobs) == list(range(1000))
+    parallel, done = ParallelMap(1), []
 
     def work(jobs):
         for job in jobs:
             done.append(job)
-            crew.dismiss()
+            parallel.cancel()
 
     with pytest.raises(CancelledError):
-        crew.share(work, range(5))
+        parallel.run(work, range(5))
     assert done == [0]

@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from humdinger.server import melody
-from humdinger.server.lanes import LANES
 from humdinger.server.melody import sketch, viterbi
 from humdinger.server.melody.contour import Contour, trace
-from humdinger.server.melody.repertoire import Repertoire
+from humdinger.server.melody.corpus import MelodyCorpus
 from humdinger.server.melody.states import CLASSES, SCORE_GRAIN, packed, unpacked
+from humdinger.server.parallel import ParallelMap
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Segment
-from humdinger.server.threads import Crew
+from humdinger.server.simd import LANES
 from tests.server.melody.tunes import hummed, tune
 
 
@@ -39,7 +39,7 @@ def random_ratios(rng, count):
 
 
 def leaders(shelves, contour, count):
-    return viterbi.leading_passages(Repertoire(shelves), contour, count, Crew())
+    return viterbi.leading_passages(MelodyCorpus(shelves), contour, count, ParallelMap())
 
 
 @given(st.integers(0, 10_000))

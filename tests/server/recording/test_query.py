@@ -4,10 +4,10 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from humdinger.server.recording import SEARCH, listener
+from humdinger.server.recording import SEARCH, tracking
 from humdinger.server.recording.confidence import confidence
-from humdinger.server.recording.effort import effort_for
 from humdinger.server.recording.plays import PlayFollower
+from humdinger.server.recording.vote_budget import vote_budget
 from humdinger.server.search import Shelf
 from humdinger.server.segment import Segment
 from humdinger.shared.features.batch import FeatureBatch
@@ -35,7 +35,7 @@ def test_evidence_adds_up_beyond_the_window():
     query, runs = library().query(), []
     for part in np.array_split(heard(track(0)), 3):
         query.push(FeatureBatch(peaks=part))
-        runs.append(query.showings()[0][1].deviations)
+        runs.append(query.track_scores()[0][1].z_score)
     assert runs[2] > 1.1 * runs[1] > 1.3 * runs[0]
 
 
@@ -53,8 +53,8 @@ def test_batches_and_earlier_rankings_do_not_matter(cuts, is_clear_sound):
 
 @pytest.mark.parametrize("hours", [1, 150, 1300])
 @pytest.mark.parametrize(("speed", "is_clear_sound"), [(1.0, False), (1.0, True), (1.02, False)])
-def test_the_effort_of_any_size_of_library_finds_a_track(monkeypatch, hours, speed, is_clear_sound):
-    monkeypatch.setattr(listener, "effort_for", lambda _, is_clear: effort_for(hours * 3600 / HOP_S, is_clear))
+def test_the_vote_budget_of_any_size_of_library_finds_a_track(monkeypatch, hours, speed, is_clear_sound):
+    monkeypatch.setattr(tracking, "vote_budget", lambda _, is_clear: vote_budget(hours * 3600 / HOP_S, is_clear))
     query = library().query(is_clear_sound)
     query.push(FeatureBatch(peaks=heard(soxr.resample(cut(track(1), 11, 17), RATE_HZ * speed, RATE_HZ))))
     (leader,) = query.rank(1)
@@ -65,9 +65,9 @@ def test_a_query_rests_until_it_is_ranked_or_much_is_waiting():
     index, peaks = SEARCH.open_index([shelf(a=track(0))]), heard(track(0), track(1), track(9))
     query = index.query()
     query.push(FeatureBatch(peaks=peaks[:2000]))
-    assert "stacks" not in vars(index.library)
+    assert "segments" not in vars(index.library)
     query.push(FeatureBatch(peaks=peaks[2000:]))
-    assert "stacks" in vars(index.library)
+    assert "segments" in vars(index.library)
     assert query.rank(1) == ranking(index, peaks)[:1]
 
 

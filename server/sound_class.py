@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.melody.contour import interval
-from humdinger.shared.features.activity import Activity
+from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.harmonic_sum import HARMONIC_SUM, LOWEST_MIDI, PITCHES
 from humdinger.shared.features.pitch import PITCH, VOICED, energy_db
 
 
-class Texture(Enum):
+class SoundClass(Enum):
     NOISE = 0
     """Also speech."""
     VOICE = 1
@@ -23,8 +23,8 @@ class Texture(Enum):
     SILENCE = 3
 
 
-MODEL_FILE = Path(__file__).with_name("texture.npz")
-"""One hidden layer over `TextureJudge.describe`, fitted by `tests.benchmarks.texture`."""
+MODEL_FILE = Path(__file__).with_name("sound_class.npz")
+"""One hidden layer over `SoundClassifier.describe`, fitted by `tests.benchmarks.sound_class`."""
 
 _SILENT_DB = -60.0  # Only if nothing stands out from the noise either: a hum may be quieter.
 _LEAST_SOUND_S = 0.25
@@ -33,11 +33,11 @@ _ONE_TONE_SHARE = 0.97  # Of the steps that keep their pitch.
 _HARMONIC_STEPS = np.rint(24 * np.log2([1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 4 / 3, 3 / 2, 2, 3, 4]))
 
 
-class TextureJudge:
+class SoundClassifier:
     """Keeps running means, in which loud frames count more, so that pauses do not dilute them."""
 
     def __init__(self) -> None:
-        self._activity = Activity()
+        self._activity = ActivityDetector()
         self._pitch = np.zeros(0, PITCH)
         self._sums = np.zeros(0, HARMONIC_SUM)
         self._totals = np.zeros(11)
@@ -79,15 +79,15 @@ class TextureJudge:
         ]
         return np.array([*(self._totals[1:] / self._totals[0]), np.sqrt(max(0, self._persistence)), *tuning, 1])
 
-    def judge(self) -> Texture:
+    def classify(self) -> SoundClass:
         if not self._steps:  # Too little has been heard, or the client sends nothing but pitch.
-            return Texture.VOICE if self._has_pitch else Texture.SILENCE
+            return SoundClass.VOICE if self._has_pitch else SoundClass.SILENCE
         one_tone = self._totals[2] > _ONE_TONE_SHARE * self._totals[0]
         if one_tone or self._activity.sound_s < _LEAST_SOUND_S or self._persistence < _STEADY_PERSISTENCE:
-            return Texture.SILENCE if 20 * np.log10(self._totals[0] / self._steps) < _SILENT_DB else Texture.NOISE
+            return SoundClass.SILENCE if 20 * np.log10(self._totals[0] / self._steps) < _SILENT_DB else SoundClass.NOISE
         inner, outer = _model()
         hidden = np.maximum(self.describe() @ inner, 0)
-        return Texture(int((np.append(hidden, 1) @ outer).argmax()))
+        return SoundClass(int((np.append(hidden, 1) @ outer).argmax()))
 
 
 @cache

@@ -24,7 +24,7 @@ PASSAGE = np.dtype(
 """Where a phrase may lie. The first pass finds the first four fields, and aligning finds the last four."""
 
 
-class Repertoire:
+class MelodyCorpus:
     """Tracks are numbered in order of id, so that no tie depends on how they are shelved."""
 
     def __init__(self, shelves: Sequence[Shelf]) -> None:

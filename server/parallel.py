@@ -15,26 +15,26 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
-class Crew:
+class ParallelMap:
     """The calling thread, and as many helpers as make up so many cores."""
 
     def __init__(self, cores: int = CORES) -> None:
         self._cores = cores
-        self._dismissed = False
+        self._cancelled = False
 
-    def share(self, work: Callable[[Iterator[_Job]], _Result], jobs: Sequence[_Job]) -> list[_Result]:
+    def run(self, work: Callable[[Iterator[_Job]], _Result], jobs: Sequence[_Job]) -> list[_Result]:
         """Call `work` in each thread, with one queue of the jobs, and wait for all."""
         queue = iter(jobs)
 
         def take_part() -> _Result:
-            return work(takewhile(lambda _: not self._dismissed, queue))
+            return work(takewhile(lambda _: not self._cancelled, queue))
 
         helpers = [_pool.submit(take_part) for _ in range(1, min(self._cores, len(jobs)))]
         results = [take_part(), *(helper.result() for helper in helpers if not helper.cancel())]
-        if self._dismissed:
+        if self._cancelled:
             raise CancelledError
         return results
 
-    def dismiss(self) -> None:
-        """From any thread: `share` raises `CancelledError` after the jobs in hand."""
-        self._dismissed = True
+    def cancel(self) -> None:
+        """From any thread: `run` raises `CancelledError` after the jobs in hand."""
+        self._cancelled = True

@@ -13,9 +13,9 @@ from scipy.signal import resample_poly
 from sklearn.neural_network import MLPClassifier
 
 from humdinger.agent.demo import synthesis, tunes
-from humdinger.server import texture
+from humdinger.server import sound_class
 from humdinger.server.library.midi import read_tune
-from humdinger.server.texture import Texture, TextureJudge
+from humdinger.server.sound_class import SoundClass, SoundClassifier
 from humdinger.shared.decoding import decode, decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter
@@ -25,7 +25,7 @@ _SOLO_PROGRAMS = (0, 0, 0, 4, 11, 22, 24, 25, 27, 40, 42, 53, 56, 65, 68, 71, 73
 
 
 def judged(samples):
-    judge = TextureJudge()
+    judge = SoundClassifier()
     judge.push(FeatureWriter("hum").push(samples))
     return judge
 
@@ -65,26 +65,26 @@ def lone_instruments(data, rng, count):
 def training_sounds(data, music, rng):
     for path in sorted(path for path in music.rglob("*") if path.is_file()):
         sound = d.excerpt(np.concatenate(list(islice(decode(path), 5))), rng.uniform(3, 10), rng)
-        yield Texture.MUSIC, at_home(sound, data, rng, 5)
+        yield SoundClass.MUSIC, at_home(sound, data, rng, 5)
     for take in d.training_takes(data):
         voice, backing = (decode_whole(data / "voices" / part / f"{take}.opus") for part in ("voice", "backing"))
         for _ in range(3):
             seconds = rng.uniform(3, 10)
-            yield Texture.VOICE, at_home(d.excerpt(voice, seconds, rng), data, rng, 7)
+            yield SoundClass.VOICE, at_home(d.excerpt(voice, seconds, rng), data, rng, 7)
             yield (
-                Texture.VOICE,
+                SoundClass.VOICE,
                 at_home(resample_poly(d.excerpt(voice, seconds, rng), rng.integers(17, 28), 20), data, rng, 7),
             )
             mix = backing + rng.choice([0.3, 0.6, 1.0]) * voice * backing.std() / voice.std()
-            yield Texture.MUSIC, at_home(d.excerpt(mix, seconds, rng), data, rng, 3)
-        yield Texture.VOICE, at_home(d.as_whistle(d.excerpt(voice, 8, rng), rng), data, rng, 7)
-        yield Texture.NOISE, d.with_noise(1e-3 * rng.standard_normal(100_000), data, rng, -rng.uniform(5, 40))
-        yield Texture.NOISE, at_home(d.speech(rng), data, rng, 10)
+            yield SoundClass.MUSIC, at_home(d.excerpt(mix, seconds, rng), data, rng, 3)
+        yield SoundClass.VOICE, at_home(d.as_whistle(d.excerpt(voice, 8, rng), rng), data, rng, 7)
+        yield SoundClass.NOISE, d.with_noise(1e-3 * rng.standard_normal(100_000), data, rng, -rng.uniform(5, 40))
+        yield SoundClass.NOISE, at_home(d.speech(rng), data, rng, 10)
     for solo in lone_instruments(data, rng, 160):
-        yield Texture.VOICE, at_home(solo, data, rng, 12)
+        yield SoundClass.VOICE, at_home(solo, data, rng, 12)
     for seed, tune in enumerate(tunes.TUNES * 8):
         hum, band = synthesis.hum(tune, seed, octave=seed % 5 % 3 - 1), synthesis.arrange(tune, 100 + seed)
-        for kind, sound in ((Texture.VOICE, hum), (Texture.MUSIC, band)):
+        for kind, sound in ((SoundClass.VOICE, hum), (SoundClass.MUSIC, band)):
             sound = d.excerpt(soxr.resample(sound, synthesis.RATE_HZ, RATE_HZ), rng.uniform(4, 10), rng)
             yield kind, sound
             yield kind, at_home(sound, data, rng, 10)
@@ -117,7 +117,9 @@ def fit(sounds):
     (inner, outer), (inner_bias, outer_bias) = model.coefs_, model.intercepts_
     inner = inner / spread[:, None]
     np.savez(
-        texture.MODEL_FILE, inner=np.vstack([inner, inner_bias - mean @ inner]), outer=np.vstack([outer, outer_bias])
+        sound_class.MODEL_FILE,
+        inner=np.vstack([inner, inner_bias - mean @ inner]),
+        outer=np.vstack([outer, outer_bias]),
     )
 
 
@@ -130,7 +132,7 @@ def main():
     if options.fit:
         fit(training_sounds(options.data, options.fit, rng))
     for name, sounds in test_sounds(options.data, np.random.default_rng(1)):
-        print(f"{name:36}", dict(Counter(judged(sound).judge().name for sound in sounds).most_common()))
+        print(f"{name:36}", dict(Counter(judged(sound).classify().name for sound in sounds).most_common()))
 
 
 if __name__ == "__main__":

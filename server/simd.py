@@ -21,7 +21,7 @@ class _Vector(types.Type):  # type: ignore[misc]
     pass
 
 
-_vector = _Vector("lanes")
+_vector = _Vector("int8x32")
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -58,6 +58,6 @@ def _pairwise(name: str) -> Any:
 load: Callable[[Any, int], Any] = intrinsic(_load)
 """Row `n` of a contiguous array of bytes, counted in rows of `LANES` through all its axes. Nothing is checked."""
 store: Callable[[Any, int, Any], None] = intrinsic(_store)
-most: Callable[[Any, Any], Any] = _pairwise("smax")
+maximum: Callable[[Any, Any], Any] = _pairwise("smax")
 add: Callable[[Any, Any], Any] = _pairwise("sadd.sat")
 """A sum stops at -128 and at 127."""

@@ -1,4 +1,4 @@
-"""Clear notes in common are no match, and the demo's sine waves are the clearest there are."""
+"""Clear notes in common are no match, and the demo's sine waves are the salient there are."""
 
 from functools import cache
 

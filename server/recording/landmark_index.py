@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.recording.fingerprint import ROW_FRAMES, Rows
-from humdinger.server.recording.landmarks import Integers, Table
+from humdinger.server.recording.landmarks import Integers, InvertedIndex
 from humdinger.server.recording.votes import most_voted, votes_of
 from humdinger.server.search import Shelf
 
-_FEWEST_NOMINEES = 8
-_PLENTY = 1_000_000
+_FEWEST_CANDIDATES = 8
+_MOST_POSTINGS = 1_000_000
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A frame of a track."""
 
     track_id: str
@@ -24,14 +24,14 @@ class Place(NamedTuple):
     frame: int
 
 
-class Stack:
+class SegmentIndex:
     """One shelf. Its frames are counted through all its tracks."""
 
     def __init__(self, shelf: Shelf) -> None:
         self.track_ids = shelf.track_ids
         self.rows: Rows = shelf.segment.column("peaks")
         self._bounds = shelf.segment.bounds("peaks")
-        self._table = Table.of(shelf.segment)
+        self._table = InvertedIndex.of(shelf.segment)
 
     @cached_property
     def _in_use(self) -> NDArray[np.bool_]:
@@ -41,42 +41,42 @@ class Stack:
     def frames_in_use(self) -> int:
         return int(np.diff(self._bounds)[self._in_use].sum()) * ROW_FRAMES
 
-    def nominate(self, landmarks: NDArray[np.int32], count: float, most_postings: int = _PLENTY) -> Integers:
+    def candidates(self, landmarks: NDArray[np.int32], count: float, most_postings: int = _MOST_POSTINGS) -> Integers:
         """The frames, in tracks that are in use, that these heard landmarks vote for most."""
         votes = votes_of(self._table, landmarks, most_postings)
-        return most_voted(votes, self._bounds, self._in_use, _FEWEST_NOMINEES + int(count))
+        return most_voted(votes, self._bounds, self._in_use, _FEWEST_CANDIDATES + int(count))
 
-    def place(self, frame: int) -> Place:
+    def locate(self, frame: int) -> Location:
         """The track that a nominated frame lies in."""
         slot = int(self._bounds.searchsorted(frame // ROW_FRAMES, side="right")) - 1
         track_id = self.track_ids[slot]
         assert track_id is not None
-        return Place(track_id, self.track(slot), frame - int(self._bounds[slot]) * ROW_FRAMES)
+        return Location(track_id, self.track(slot), frame - int(self._bounds[slot]) * ROW_FRAMES)
 
     def track(self, slot: int) -> Rows:
         return self.rows[self._bounds[slot] : self._bounds[slot + 1]]
 
 
-class Stacks:
+class LandmarkIndex:
     """Nothing is read or worked out until it is needed."""
 
     def __init__(self, shelves: Sequence[Shelf]) -> None:
         self._shelves = shelves
 
     @cached_property
-    def stacks(self) -> list[Stack]:
-        return [stack for stack in map(Stack, self._shelves) if stack.frames_in_use]
+    def segments(self) -> list[SegmentIndex]:
+        return [segment for segment in map(SegmentIndex, self._shelves) if segment.frames_in_use]
 
     @cached_property
     def frames(self) -> int:
         """How much music there is to be mistaken for."""
-        return sum(stack.frames_in_use for stack in self.stacks)
+        return sum(segment.frames_in_use for segment in self.segments)
 
     def rows_of(self, track_id: str) -> Rows | None:
         """A track's fingerprint, if it is here."""
-        stack, slot = self._slots.get(track_id, (None, 0))
-        return stack.track(slot) if stack else None
+        segment, slot = self._slots.get(track_id, (None, 0))
+        return segment.track(slot) if segment else None
 
     @cached_property
-    def _slots(self) -> dict[str | None, tuple[Stack, int]]:
-        return {name: (stack, slot) for stack in self.stacks for slot, name in enumerate(stack.track_ids)}
+    def _slots(self) -> dict[str | None, tuple[SegmentIndex, int]]:
+        return {name: (segment, slot) for segment in self.segments for slot, name in enumerate(segment.track_ids)}

@@ -1,4 +1,4 @@
-"""Fit the level of luck in the recording search's confidence on `room`, cross-validated by track.
+"""Fit the level of chance_level in the recording search's confidence on `room`, cross-validated by track.
 
 The power of the library's size comes from `room_scale`.
 """
@@ -15,8 +15,8 @@ FOLDS = 5
 
 
 def fitted(rows):
-    """The weights with the likeliest level of luck."""
-    tried = (np.array([WEIGHTS[0], luck, *WEIGHTS[2:]]) for luck in np.arange(0.8, 1.1, 0.01))
+    """The weights with the likeliest level of chance_level."""
+    tried = (np.array([WEIGHTS[0], chance_level, *WEIGHTS[2:]]) for chance_level in np.arange(0.8, 1.1, 0.01))
     return min(tried, key=lambda weights: loss(weights, rows))
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from humdinger.server.recording.clarity import CLEAREST_SHAPE, Clearest, keep_clearest
-from humdinger.server.recording.evidence import CANVAS_FRAMES, STEP_FRAMES, Canvas, paint
-from humdinger.server.recording.landmarks import heard_landmarks
+from humdinger.server.recording.landmarks import query_landmarks
+from humdinger.server.recording.query_map import MAP_FRAMES, STEP_FRAMES, QueryMap, render
+from humdinger.server.recording.reverse_check import SALIENT_SHAPE, SalientPeaks, keep_salient
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.peaks import FREQUENCIES, MOST_PER_FRAME
 
@@ -17,12 +17,12 @@ VOTING_FRAMES = 56
 _CONTEXT_FRAMES = 96
 
 
-class Hearing:
+class QueryBuffer:
     """Takes any bytes for peaks: those out of order or range, or too many for their frame, are dropped."""
 
     def __init__(self) -> None:
-        self.canvas: Canvas = np.zeros((CANVAS_FRAMES, FREQUENCIES), np.int8)
-        self.clearest: Clearest = np.zeros(CLEAREST_SHAPE, np.int64)
+        self.query_map: QueryMap = np.zeros((MAP_FRAMES, FREQUENCIES), np.int8)
+        self.salient: SalientPeaks = np.zeros(SALIENT_SHAPE, np.int64)
         self.now = 0
         """The frame at which the last whole step ended."""
         self._frames = np.zeros(0, np.int64)
@@ -36,25 +36,25 @@ class Hearing:
             end = (int(self._frames[first]) // STEP_FRAMES + 1) * STEP_FRAMES
             if self._frames[-1] <= end:  # A peak at `end` still colours the frame before.
                 break
-            self._paint_until(end)
+            self._render_until(end)
             self.now = end
             yield
         self._keep(slice(self._frames.searchsorted(self.now - _CONTEXT_FRAMES), None))
 
-    def sketch(self) -> int:
+    def render_partial(self) -> int:
         """Paint what has been heard of the unfinished step, and return the frame at which that ends."""
         first, last = self._frames.searchsorted([self.now, self.now + STEP_FRAMES])
         if first == last:
             return self.now
         end = int(self._frames[last - 1]) + 1
-        self._paint_until(end)
+        self._render_until(end)
         return end
 
-    def landmarks(self, end: int, speed: float, reach: int) -> NDArray[np.int32]:
+    def landmarks(self, end: int, speed: float, rank_limit: int) -> NDArray[np.int32]:
         """The pairs of the strongest peaks of the `VOTING_FRAMES` before frame `end`."""
         recent = slice(*self._frames.searchsorted([end - VOTING_FRAMES, end]))
         ages = end - self._frames[recent]
-        return heard_landmarks(ages, self._frequencies[recent], self._strengths[recent], reach, speed)
+        return query_landmarks(ages, self._frequencies[recent], self._strengths[recent], rank_limit, speed)
 
     def _take(self, peaks: Records) -> None:
         if not len(peaks):
@@ -71,11 +71,11 @@ class Hearing:
         self._frequencies = self._frequencies[which]
         self._strengths = self._strengths[which]
 
-    def _paint_until(self, end: int) -> None:
+    def _render_until(self, end: int) -> None:
         start = (end - 1) // STEP_FRAMES * STEP_FRAMES
         if start > self.now:
-            self.canvas[np.arange(max(self.now, start - CANVAS_FRAMES), start) % CANVAS_FRAMES] = 0
+            self.query_map[np.arange(max(self.now, start - MAP_FRAMES), start) % MAP_FRAMES] = 0
         context = slice(*self._frames.searchsorted([end - _CONTEXT_FRAMES, end + 1]))
         peaks = self._frames[context], self._frequencies[context], self._strengths[context]
-        paint(self.canvas, start, end, *peaks)
-        keep_clearest(self.clearest, start, end, *peaks)
+        render(self.query_map, start, end, *peaks)
+        keep_salient(self.salient, start, end, *peaks)

@@ -1,6 +1,6 @@
-"""The check: how far a track's peaks fall on what was heard, in standard deviations of chance.
+"""The check: how far a track's peaks fall on what was heard, in standard z_score of chance.
 
-Heard peaks are painted onto a canvas of time and frequency that sums to zero along both. So a track gains
+Heard peaks are painted onto a query_map of time and frequency that sums to zero along both. So a track gains
 nothing from being in the same key or on the same beat, and its score is one look-up for each of its peaks.
 """
 
@@ -14,30 +14,20 @@ from humdinger.server.compiled import kernel
 from humdinger.server.recording.fingerprint import FREQUENCY_BITS, ROW_FRAMES, ROW_PEAKS, Rows
 from humdinger.server.recording.landmarks import Integers
 from humdinger.server.recording.prefetch import prefetch
+from humdinger.server.recording.query_map import MAP_FRAMES, STEP_FRAMES, UNITS_PER_DEVIATION, QueryMap
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.features.peaks import FREQUENCIES
 
-STEP_FRAMES = 16
-CANVAS_FRAMES = 512
 MOST_OFF_SPEED = 0.045
 
-Canvas = NDArray[np.int8]
-"""(`CANVAS_FRAMES`, `FREQUENCIES`), a ring: frame `i` of the stream is row `i % CANVAS_FRAMES`."""
 Scores = NDArray[np.float64]
 """(steps, 2), oldest first: each step's score, and the variance that chance would give it."""
 
-_UNITS_PER_DEVIATION = 8
-_OVER_TIME = np.array([0.55, 1.0, 0.55], np.float32)
-_OVER_FREQUENCY = np.array([0.3, 0.8, 1.0, 0.8, 0.3], np.float32)
-_MOAT_STEPS = 64
-_DAB = np.pad(_OVER_FREQUENCY, _MOAT_STEPS - 2) - _OVER_FREQUENCY.sum() / (2 * _MOAT_STEPS + 1)
-_DAB_SQUARES = _DAB * _DAB
-_TIME_SUM, _TIME_SQUARES = float(_OVER_TIME.sum()), float((_OVER_TIME**2).sum())
 _MOMENT_FRAMES = 4
 _MOMENTS_PER_STEP = STEP_FRAMES // _MOMENT_FRAMES
 _MOST_PER_MOMENT = 20.0
-_POINT = 16
-_ONE = 1 << _POINT
+_FRACTION_BITS = 16
+_ONE = 1 << _FRACTION_BITS
 _FULL_WEIGHT = 2 * (ROW_PEAKS - 1)  # Less a peak's rank, so the weakest counts half.
 _LEAST_VARIANCE = 12.0  # Keeps a few lucky peaks from counting for much.
 _OFF_SPEED_COST = 8.0  # Twice the log odds against any one speed other than the right one.
@@ -46,52 +36,10 @@ _LOOK_AHEAD = 3
 _PEAKS_PER_LINE = 32
 
 
-def paint(canvas: Canvas, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers) -> None:
-    """Fill the frames from `start` up to `end`, given their peaks and those of the seconds before, in order."""
-    no_stronger = np.bincount(strengths).cumsum()[strengths] / len(strengths)
-    weights = (1 + 1.5 * no_stronger**3).astype(np.float32)
-    paints = np.zeros((end - start, FREQUENCIES + 2 * _MOAT_STEPS), np.float32)
-    totals = np.zeros((2, paints.shape[1]), np.float32)
-    _dab(paints, totals, frames - start, frequencies, weights)
-
-    span = max(end - int(frames[0]), STEP_FRAMES)
-    sums, squares = totals[:, _MOAT_STEPS:-_MOAT_STEPS]
-    means, variances = sums * (_TIME_SUM / span), squares * (_TIME_SQUARES / span)
-    # A few seconds say little about one frequency, so its variance is met halfway by the average.
-    gains = _UNITS_PER_DEVIATION / np.sqrt((variances + variances.sum() / FREQUENCIES) / 2)
-    _transfer(canvas, start, end, paints, means, gains)
-
-
-@kernel
-def _dab(paints: Floats, totals: Floats, frames: Integers, frequencies: Integers, weights: Floats) -> None:
-    """Paint the peaks that fall on `paints`, and add all of them, and their squares, to the `totals`."""
-    for i in range(len(frames)):
-        _add(totals[0, frequencies[i] :], _DAB, weights[i])
-        _add(totals[1, frequencies[i] :], _DAB_SQUARES, weights[i] * weights[i])
-        for frame in range(max(0, frames[i] - 1), min(len(paints), frames[i] + 2)):
-            _add(paints[frame, frequencies[i] :], _DAB, weights[i] * _OVER_TIME[frame - frames[i] + 1])
-
-
-@kernel
-def _transfer(canvas: Canvas, start: int, end: int, paints: Floats, means: Floats, gains: Floats) -> None:
-    for frame in range(start, end):
-        row, fresh = canvas[frame % CANVAS_FRAMES], paints[frame - start, _MOAT_STEPS:]
-        for i in range(FREQUENCIES):
-            # Shifted, so that dropping the fraction rounds to the nearest.
-            level: Any = np.int32((fresh[i] - means[i]) * gains[i] + np.float32(128.5))
-            row[i] = min(max(level, 0), 255) - 128
-
-
-@kernel
-def _add(target: Floats, shape: Floats, weight: float) -> None:
-    for i in range(len(shape)):
-        target[i] += shape[i] * weight
-
-
-def check(canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float) -> Scores:
+def verify(query_map: QueryMap, start: int, end: int, rows: Rows, position: float, speed: float) -> Scores:
     """Score the frames from `start` up to `end`, if the track reaches frame `position` at `end`."""
     moments, scores = _workspace(start, end)
-    _check(canvas, start, end, rows, position, speed, moments, scores)
+    _verify(query_map, start, end, rows, position, speed, moments, scores)
     return scores
 
 
@@ -101,31 +49,38 @@ def _workspace(start: int, end: int) -> tuple[Integers, Scores]:
 
 
 @kernel
-def _check(
-    canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float, moments: Integers, scores: Scores
+def _verify(
+    query_map: QueryMap,
+    start: int,
+    end: int,
+    rows: Rows,
+    position: float,
+    speed: float,
+    moments: Integers,
+    scores: Scores,
 ) -> None:
     """Fills `scores`, and leaves `moments` as empty as it found them. Each sums `score << 32 | variance`."""
     if end <= start:
         return
     # In fixed point; the added halves round to the nearest.
-    pace, rise = int(_ONE / speed), int(_ONE * speed)
+    time_scale, frequency_scale = int(_ONE / speed), int(_ONE * speed)
     first_row = max(int(position - (end - start) * speed) // ROW_FRAMES, 0)
     for row in range(first_row, min(int(position) // ROW_FRAMES + 1, len(rows))):
         row_start = int((end - start + (row * ROW_FRAMES - position) / speed + 0.5) * _ONE)
         for rank in range(ROW_PEAKS):
             peak: Any = np.int64(rows[row, rank])
-            elapsed = (row_start + (peak >> FREQUENCY_BITS) * pace) >> _POINT
-            frequency = ((peak & FREQUENCIES - 1) * rise + _ONE // 2) >> _POINT
+            elapsed = (row_start + (peak >> FREQUENCY_BITS) * time_scale) >> _FRACTION_BITS
+            frequency = ((peak & FREQUENCIES - 1) * frequency_scale + _ONE // 2) >> _FRACTION_BITS
             # One that is out of range gets no weight, since a branch here is a toss-up.
             counts = (peak > 0) & (elapsed >= 0) & (elapsed < end - start) & (frequency < FREQUENCIES)
             weight, moment = counts * (_FULL_WEIGHT - rank), counts * elapsed // _MOMENT_FRAMES
-            level = np.int64(canvas[(start + elapsed) & CANVAS_FRAMES - 1, frequency & FREQUENCIES - 1])
+            level = np.int64(query_map[(start + elapsed) & MAP_FRAMES - 1, frequency & FREQUENCIES - 1])
             moments[np.uint64(moment)] += weight * ((level << 32) + weight)
 
     for step in range(len(scores)):
         total = variance = 0.0
         for at in range(step * _MOMENTS_PER_STEP, (step + 1) * _MOMENTS_PER_STEP):
-            score = (moments[at] >> 32) / (_FULL_WEIGHT * _UNITS_PER_DEVIATION)
+            score = (moments[at] >> 32) / (_FULL_WEIGHT * UNITS_PER_DEVIATION)
             # One chord in common is a single coincidence, however many partials it has.
             total += score / (1 + max(score, 0.0) / _MOST_PER_MOMENT)
             variance += (moments[at] & 0xFFFFFFFF) / _FULL_WEIGHT**2
@@ -134,35 +89,35 @@ def _check(
 
 
 @kernel
-def deviations(score: float, variance: float, speed: float) -> float:
-    """A score in standard deviations, less what the freedom to choose a speed is worth."""
+def z_score(score: float, variance: float, speed: float) -> float:
+    """A score in standard z_score, less what the freedom to choose a speed is worth."""
     square = max(score, 0.0) ** 2 / (variance + _LEAST_VARIANCE)
     return math.sqrt(square if speed == 1 else max(square - _OFF_SPEED_COST, square / 4))
 
 
 @kernel
 def best_run(scores: Scores, speed: float) -> tuple[float, int]:
-    """The most deviations of any run of steps that reaches the present, and that run's first step."""
+    """The most z_score of any run of steps that reaches the present, and that run's first step."""
     best, first, score, variance = 0.0, len(scores) - 1, 0.0, 0.0
     for step in range(len(scores) - 1, -1, -1):
         score += scores[step, 0]
         variance += scores[step, 1]
-        run = deviations(score, variance, speed)
+        run = z_score(score, variance, speed)
         if run > best:
             best, first = run, step
     return best, first
 
 
-def glance(canvas: Canvas, start: int, end: int, rows: Rows, positions: Integers, speed: float) -> Floats:
-    """The deviations of many positions at once."""
+def prescore(query_map: QueryMap, start: int, end: int, rows: Rows, positions: Integers, speed: float) -> Floats:
+    """The z_score of many positions at once."""
     found = np.empty(len(positions), np.float32)
-    _glance(canvas, start, end, rows, positions, speed, *_workspace(start, end), found)
+    _prescore(query_map, start, end, rows, positions, speed, *_workspace(start, end), found)
     return found
 
 
 @kernel
-def _glance(
-    canvas: Canvas,
+def _prescore(
+    query_map: QueryMap,
     start: int,
     end: int,
     rows: Rows,
@@ -179,20 +134,27 @@ def _glance(
             for peak in range(first_row * ROW_PEAKS, (last_row + 1) * ROW_PEAKS + _PEAKS_PER_LINE, _PEAKS_PER_LINE):
                 prefetch(rows, peak)
         if i >= 0:
-            _check(canvas, start, end, rows, float(positions[i]), speed, moments, scores)
+            _verify(query_map, start, end, rows, float(positions[i]), speed, moments, scores)
             found[i] = best_run(scores, speed)[0]
 
 
-def refine(canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float) -> tuple[float, float]:
+def refine(query_map: QueryMap, start: int, end: int, rows: Rows, position: float, speed: float) -> tuple[float, float]:
     """Climb to the position and speed that fit best, as clocks drift and turntables wander."""
-    return _refine(canvas, start, end, rows, position, speed, *_workspace(start, end))
+    return _refine(query_map, start, end, rows, position, speed, *_workspace(start, end))
 
 
 @kernel
 def _refine(
-    canvas: Canvas, start: int, end: int, rows: Rows, position: float, speed: float, moments: Integers, scores: Scores
+    query_map: QueryMap,
+    start: int,
+    end: int,
+    rows: Rows,
+    position: float,
+    speed: float,
+    moments: Integers,
+    scores: Scores,
 ) -> tuple[float, float]:
-    _check(canvas, start, end, rows, position, speed, moments, scores)
+    _verify(query_map, start, end, rows, position, speed, moments, scores)
     best, first = best_run(scores, speed)
     to_middle = (end - start - first * STEP_FRAMES) / 2
     for _ in range(_MOST_MOVES):
@@ -200,7 +162,7 @@ def _refine(
         for shift, change in ((-0.6, 0.0), (0.6, 0.0), (0.0, -0.0012), (0.0, 0.0012)):
             tried_speed = 1.0 if abs(was_speed + change - 1) < 0.0008 else was_speed + change
             tried_position = was_position + shift + (tried_speed - was_speed) * to_middle
-            _check(canvas, start, end, rows, tried_position, tried_speed, moments, scores)
+            _verify(query_map, start, end, rows, tried_position, tried_speed, moments, scores)
             tried = best_run(scores, tried_speed)[0]
             if tried > best and abs(tried_speed - 1) <= MOST_OFF_SPEED:
                 best, position, speed = tried, tried_position, tried_speed
