@@ -6,5 +6,5 @@ from humdinger.shared.errors import HumdingerError
 
 
 def require_server_extra() -> None:
-    if not all(map(find_spec, ("numba", "onnxruntime", "uvicorn", "tinytag", "hmmlearn"))):
+    if not all(map(find_spec, ("numba", "uvicorn", "tinytag"))):
         raise HumdingerError('This needs the server extra; in Humdinger\'s folder, run: pip install ".[server]"')

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from humdinger.server.melody import tracker
+from humdinger.server.melody.inference import load_network
 from humdinger.server.melody.states import CLASSES, fold
 from humdinger.shared.features import harmonic_sum
 from humdinger.shared.features.framing import Floats, Records
@@ -49,8 +50,8 @@ class LeadLine:
         """Two `PITCH` records for each `HARMONIC_SUM` record. Their octave means nothing."""
         frames = np.concatenate([self._context, harmonic_sums])
         self._context = frames[-_CONTEXT_FRAMES:]
-        (posterior,) = tracker.session(NETWORK_PATH).run(None, {"features": features(frames)[None]})
-        classes = fold(posterior[0, _CONTEXT_FRAMES + self._too_early :, :-1], tracker.LOWEST_MIDI)
+        posterior = load_network(NETWORK_PATH)(features(frames))
+        classes = fold(posterior[_CONTEXT_FRAMES + self._too_early :, :-1], tracker.LOWEST_MIDI)
         self._too_early = max(0, self._too_early - len(harmonic_sums))
         return np.array([record for frame in classes for record in self._records(frame)], PITCH)
 

@@ -1,15 +1,14 @@
 """Follows the melody of a recording with a small convolutional network. See docs/melody-network.md."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
+from humdinger.server.melody.inference import load_network
 from humdinger.server.melody.salience import LOWEST_MIDI, PITCHES, REACH_FRAMES, harmonic_features
 from humdinger.shared.features.framing import HOP_SAMPLES, Floats
 
-__all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker", "session"]
+__all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker"]
 
 NETWORK_PATH = Path(__file__).with_name("network.onnx")
 NETWORK_STRIDE_FRAMES = 4
@@ -20,14 +19,6 @@ _CONTEXT_FRAMES = NETWORK_REACH_FRAMES + REACH_FRAMES
 _CHUNK_FRAMES = 1280  # The context on both sides is computed twice; longer chunks only take more memory.
 
 
-@cache
-def session(network: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # It keeps a plan for each length of input, and every track ends in another.
-    return onnxruntime.InferenceSession(network.read_bytes(), options, providers=["CPUExecutionProvider"])
-
-
 class MelodyTracker:
     """Mono sound at `RATE_HZ` to a posterior over the melody's pitch, however it is cut into blocks.
 
@@ -36,7 +27,7 @@ class MelodyTracker:
     """
 
     def __init__(self, network: Path = NETWORK_PATH) -> None:
-        self._session = session(network)
+        self._network = load_network(network)
         self._pending = np.zeros(0, np.float32)
         self._answered_frames = 0
         """How much of `_pending` is only there as context."""
@@ -64,5 +55,4 @@ class MelodyTracker:
         frames = -(-len(samples) // HOP_SAMPLES)
         stride_samples = NETWORK_STRIDE_FRAMES * HOP_SAMPLES
         features = harmonic_features(np.pad(samples, (0, stride_samples - len(samples) % stride_samples)))
-        (posterior,) = self._session.run(None, {"features": features[None]})
-        return np.asarray(posterior[0, :frames])
+        return self._network(features)[:frames]
