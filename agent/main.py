@@ -60,7 +60,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except HumdingerError as error:
-            from humdinger.agent.output import explain
+            from humdinger.agent.ui.output import explain
 
             explain(error)
             ctx.exit(2 if isinstance(error, SettingsError) else 1)

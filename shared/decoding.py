@@ -36,7 +36,6 @@ def open_audio(source: Source) -> Iterator[InputContainer]:
             str(source.absolute()) if isinstance(source, Path) else source,
             "r",
             options={"protocol_whitelist": protocols},
-            metadata_errors="replace",
             timeout=_NETWORK_TIMEOUT_S if isinstance(source, str) else None,
         ) as container:
             if not container.streams.audio:

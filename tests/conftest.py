@@ -63,7 +63,7 @@ def hums(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=bool(_WORKER))
 def indexed_home(built_once, music):
     """With it the searches are compiled, before any test has a clock running. Two workers start from either end."""
-    from humdinger.server.warm_up import warm_up
+    from humdinger.server.library.warm_up import warm_up
 
     jobs = {
         "hum": lambda _: warm_up("hum"),

@@ -12,15 +12,15 @@ import click
 import msgspec
 import numpy as np
 
+from humdinger.agent.capture.microphone import Block, block_samples, capturing
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES, Tune
 from humdinger.agent.extra import require_server_extra
-from humdinger.agent.finding import connect_privately
-from humdinger.agent.inbox import Inbox
-from humdinger.agent.live import listen_live
-from humdinger.agent.microphone import Block, block_samples, capturing
-from humdinger.agent.output import PlainReport, note
-from humdinger.agent.private import private_server
+from humdinger.agent.network.connecting import connect_privately
+from humdinger.agent.network.private_server import private_server
+from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.live import listen_live
+from humdinger.agent.ui.output import PlainReport, note
 from humdinger.shared.credentials import PrivateOrder, PrivateServer
 from humdinger.shared.errors import LibraryError, MicrophoneError
 from humdinger.shared.messages import Invitation, Invite, StartQuery

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from humdinger.agent.client import Connection
 from humdinger.agent.commands.flags import json_flag, seconds_flag
 from humdinger.agent.evaluation.labels import Labelled, read_labels
 from humdinger.agent.evaluation.scores import TOPS, Outcome, summarise
-from humdinger.agent.files import query_file
-from humdinger.agent.finding import connected
-from humdinger.agent.output import note, print_json
+from humdinger.agent.network.client import Connection
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.streaming.files import query_file
+from humdinger.agent.ui.output import note, print_json
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.messages import Ranking, StartQuery
 from humdinger.shared.options import with_settings

@@ -8,11 +8,11 @@ from itertools import islice
 
 import click
 
-from humdinger.agent.client import Connection
 from humdinger.agent.commands.flags import json_flag
-from humdinger.agent.finding import connected
-from humdinger.agent.output import note
-from humdinger.agent.plays import play_json, play_line
+from humdinger.agent.network.client import Connection
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.ui.output import note
+from humdinger.agent.ui.plays import play_json, play_line
 from humdinger.shared.messages import ClearHistory, Done, GetHistory, Play, Plays
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings

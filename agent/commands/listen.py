@@ -4,10 +4,10 @@ import sys
 
 import click
 
+from humdinger.agent.capture.microphone import capturing
 from humdinger.agent.commands.flags import answer_flags
-from humdinger.agent.inbox import Inbox
-from humdinger.agent.microphone import capturing
-from humdinger.agent.output import PlainReport, note
+from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.ui.output import PlainReport, note
 from humdinger.shared.messages import StartQuery
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
@@ -22,8 +22,8 @@ def listen(settings: Settings, seconds: float | None, as_json: bool, updates: bo
     with capturing(settings.microphone, inbox.deliver) as device:
         note(f"Listening on {device.name}.")
         # The microphone is running, so nothing is lost while the rest loads and connects.
-        from humdinger.agent.finding import connected
-        from humdinger.agent.live import listen_live
+        from humdinger.agent.network.connecting import connected
+        from humdinger.agent.streaming.live import listen_live
 
         with connected(settings, settings.mode) as connection:
             if inbox.drop_if_stale():

@@ -2,7 +2,7 @@
 
 import click
 
-from humdinger.agent.microphone import choose_device, list_devices
+from humdinger.agent.capture.microphone import choose_device, list_devices
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
 from humdinger.shared.text import counted, printable

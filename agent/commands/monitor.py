@@ -9,14 +9,14 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 import click
 import msgspec
 
-from humdinger.agent.client import Connection
+from humdinger.agent.capture.microphone import rescan_devices
 from humdinger.agent.commands.flags import json_flag
-from humdinger.agent.files import source_of
-from humdinger.agent.finding import connected
-from humdinger.agent.microphone import rescan_devices
-from humdinger.agent.monitoring import BLOCK_S, follow, microphone_sound
-from humdinger.agent.output import incompleteness, note, print_json
-from humdinger.agent.plays import play_json, play_line
+from humdinger.agent.network.client import Connection
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.streaming.files import source_of
+from humdinger.agent.streaming.monitoring import BLOCK_S, follow, microphone_sound
+from humdinger.agent.ui.output import incompleteness, note, print_json
+from humdinger.agent.ui.plays import play_json, play_line
 from humdinger.shared.decoding import decode, open_audio, sound_of
 from humdinger.shared.errors import (
     HumdingerError,

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import click
 
-from humdinger.agent.client import Connection
-from humdinger.agent.finding import NO_SERVER, answering
+from humdinger.agent.network.client import Connection
+from humdinger.agent.network.connecting import NO_SERVER, answering
 from humdinger.shared import pairing, protocol
 from humdinger.shared.credentials import Credential, save_credential
 from humdinger.shared.errors import HumdingerError, ServerError, UnpairedError

@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 
 import click
 
-from humdinger.agent.client import Connection
 from humdinger.agent.commands.flags import answer_flags
-from humdinger.agent.files import query_file, source_of
-from humdinger.agent.finding import connected
-from humdinger.agent.output import PlainReport, note, print_json
+from humdinger.agent.network.client import Connection
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.streaming.files import query_file, source_of
+from humdinger.agent.ui.output import PlainReport, note, print_json
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.messages import Ranking, StartQuery
 from humdinger.shared.options import with_settings

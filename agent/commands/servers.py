@@ -5,8 +5,8 @@ import time
 
 import click
 
-from humdinger.agent.discovery import Advertisement, browsing
-from humdinger.agent.finding import NO_SERVER, SEARCH_S
+from humdinger.agent.network.connecting import NO_SERVER, SEARCH_S
+from humdinger.agent.network.discovery import Advertisement, browsing
 from humdinger.shared.credentials import load_credentials
 from humdinger.shared.errors import ServerError
 from humdinger.shared.options import with_settings

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from humdinger.agent.commands.flags import amount_flag, json_flag, track_reference
-from humdinger.agent.finding import connected
-from humdinger.agent.m3u import write_playlist
-from humdinger.agent.output import incompleteness, note, print_json, result_lines, results_json
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.ui.m3u import write_playlist
+from humdinger.agent.ui.output import incompleteness, note, print_json, result_lines, results_json
 from humdinger.shared.errors import HumdingerError
 from humdinger.shared.messages import GetPlaylist, GetSimilar, Tracks
 from humdinger.shared.options import with_settings

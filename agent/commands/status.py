@@ -4,8 +4,8 @@ import click
 import msgspec
 
 from humdinger.agent.commands.flags import json_flag
-from humdinger.agent.finding import connected
-from humdinger.agent.output import print_json
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.ui.output import print_json
 from humdinger.shared.messages import GetStatus, Status
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings

@@ -2,14 +2,14 @@
 
 import click
 
-from humdinger.agent.client import Connection
+from humdinger.agent.capture.microphone import capturing
 from humdinger.agent.commands.flags import json_flag, seconds_flag, track_reference
-from humdinger.agent.files import features_of, source_of
-from humdinger.agent.finding import connected
-from humdinger.agent.inbox import Inbox
-from humdinger.agent.live import teach_live
-from humdinger.agent.microphone import capturing
-from humdinger.agent.output import note, print_json, track_json
+from humdinger.agent.network.client import Connection
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.streaming.files import features_of, source_of
+from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.live import teach_live
+from humdinger.agent.ui.output import note, print_json, track_json
 from humdinger.shared.decoding import decode
 from humdinger.shared.errors import RefusedError, UnreadableFileError
 from humdinger.shared.messages import End, FindTrack, Forget, GetLessons, Lessons, StartTake, Tracks

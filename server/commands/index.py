@@ -10,10 +10,10 @@ import click
 from rich import progress
 from rich.console import Console
 
-from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.indexing.indexer import Indexer
+from humdinger.server.library.indexing.pool import Pool
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.pool import Pool
-from humdinger.server.library.store import Store
+from humdinger.server.library.storage.store import Store
 from humdinger.shared.errors import LibraryError
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
@@ -108,7 +108,7 @@ def _connected(address: str | None) -> Iterator[Pool | None]:
         return
     if not find_spec("distributed"):
         raise LibraryError('--cluster needs the cluster extra; in Humdinger\'s folder, run: pip install ".[cluster]"')
-    from humdinger.server.library.cluster import Cluster
+    from humdinger.server.library.indexing.cluster import Cluster
 
     with closing(Cluster(address)) as cluster:
         yield cluster

@@ -10,10 +10,10 @@ import msgspec
 from rich.console import Console
 
 from humdinger.server.commands.index import index_with_progress, log_to_stderr
-from humdinger.server.keeper import Keeper
-from humdinger.server.library.store import Store
+from humdinger.server.library.storage.store import Store
+from humdinger.server.library.warm_up import warm_up, warm_up_elsewhere
 from humdinger.server.service.listeners import LOOPBACK, Listeners
-from humdinger.server.warm_up import warm_up, warm_up_elsewhere
+from humdinger.server.session.state import AppState
 from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer
 
 _LOADING_S = 1.5  # Kernels that are compiled already load within this.
@@ -30,14 +30,12 @@ def private_server() -> None:
     warming.start()
     if settings.library:
         index_with_progress(Store(settings.data), settings.library, settings.exclude, remember=False)
-    keeper = Keeper(settings, settings.library)
-    listeners = Listeners(keeper, LOOPBACK, 0, 0)
+    state = AppState(settings, settings.library)
+    listeners = Listeners(state, LOOPBACK, 0, 0)
     _wait_for(warming)
     if order.with_page:
         threading.Thread(target=warm_up_elsewhere, daemon=True).start()
-    credential = Credential(
-        keeper.access.fingerprint, keeper.access.owner_token, settings.name, LOOPBACK, listeners.port
-    )
+    credential = Credential(state.access.fingerprint, state.access.owner_token, settings.name, LOOPBACK, listeners.port)
     click.echo(msgspec.json.encode(PrivateServer(credential, f"http://{LOOPBACK}:{listeners.local_port}/")))
     listeners.run()
 

@@ -9,10 +9,10 @@ import click
 
 from humdinger.server.commands.clients import show_invitation
 from humdinger.server.commands.index import log_to_stderr
-from humdinger.server.keeper import Keeper
+from humdinger.server.library.warm_up import warm_up
 from humdinger.server.service.advertising import advertise, reachable_addresses
 from humdinger.server.service.listeners import LOOPBACK, Listeners
-from humdinger.server.warm_up import warm_up
+from humdinger.server.session.state import AppState
 from humdinger.server.web.links import remember_page
 from humdinger.shared.credentials import Credential, save_credential
 from humdinger.shared.errors import LibraryError, SettingsError
@@ -32,21 +32,21 @@ def serve(settings: Settings) -> None:
     With no FOLDER, serve all that have been indexed or served before.
     """
     log_to_stderr(quiet=False)
-    keeper = Keeper(settings, settings.folders)
-    for folder in set(settings.folders) - set(keeper.store.catalogue.folders(settings.folders).values()):
+    state = AppState(settings, settings.folders)
+    for folder in set(settings.folders) - set(state.store.catalogue.folders(settings.folders).values()):
         if not folder.is_dir():
             raise LibraryError(f"{path_text(folder)} is not a folder; name a folder of audio or MIDI files.")
-    listeners = Listeners(keeper, settings.host, settings.port, settings.local_port)
-    keeper.keep_up_to_date()
+    listeners = Listeners(state, settings.host, settings.port, settings.local_port)
+    state.keep_up_to_date()
     threading.Thread(target=_warm_up, daemon=True).start()
-    _pair_own_user(keeper, listeners)
+    _pair_own_user(state, listeners)
     details = (
         settings.name,
-        keeper.access.fingerprint,
+        state.access.fingerprint,
         listeners.host,
         listeners.port,
         settings.interfaces,
-        keeper.stop,
+        state.stop,
     )
     advertiser = threading.Thread(target=advertise, args=details, daemon=True)
     advertiser.start()
@@ -62,13 +62,13 @@ def serve(settings: Settings) -> None:
         "The web page is at %s, and from this machine at http://%s:%d/.", page_url, LOOPBACK, listeners.local_port
     )
     if sys.stdout.isatty():
-        show_invitation(keeper.access.invite(), page_url)
+        show_invitation(state.access.invite(), page_url)
     else:
         _log.info("To pair a browser or an agent, run `humdinger clients invite` here.")
     try:
         listeners.run()
     finally:
-        keeper.stop.set()
+        state.stop.set()
         advertiser.join(2)  # So that it can say goodbye.
     _log.info("Stopped.")
 
@@ -78,10 +78,10 @@ def _warm_up() -> None:
     warm_up("similar")
 
 
-def _pair_own_user(keeper: Keeper, listeners: Listeners) -> None:
+def _pair_own_user(state: AppState, listeners: Listeners) -> None:
     host = LOOPBACK if ipaddress.ip_address(listeners.host).is_unspecified else listeners.host
-    access = keeper.access
+    access = state.access
     try:
-        save_credential(Credential(access.fingerprint, access.owner_token, keeper.settings.name, host, listeners.port))
+        save_credential(Credential(access.fingerprint, access.owner_token, state.settings.name, host, listeners.port))
     except SettingsError as error:  # A service account may have no home.
         _log.warning("%s", error)

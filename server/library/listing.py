@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from humdinger.server.library.analysis import searches_for
-from humdinger.server.library.catalogue import Catalogue
-from humdinger.server.searches import SEARCHES
+from humdinger.server.library.indexing.analysis import searches_for
+from humdinger.server.library.storage.catalogue import Catalogue
+from humdinger.server.search.registry import SEARCHES
 from humdinger.shared.messages import Failure, Folder, Track
 from humdinger.shared.text import path_text
 

@@ -5,7 +5,7 @@ import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from humdinger.server.compiled import kernel
+from humdinger.server.kernels.compiled import kernel
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, Floats, hann, midi_to_hz
 
 LOWEST_MIDI = 39

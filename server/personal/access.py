@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from humdinger.server.database import Database
+from humdinger.server.library.storage.database import Database
 from humdinger.server.personal.schema import personal_folder
 from humdinger.shared import pairing
 from humdinger.shared.credentials import write_secret

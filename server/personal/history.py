@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from humdinger.server.database import Database
-from humdinger.server.recording.plays import is_played_again
+from humdinger.server.library.storage.database import Database
+from humdinger.server.search.recording.plays import is_played_again
 from humdinger.shared.messages import Play, Plays, Track
 
 _PAUSED_AFTER_S = 15.0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from humdinger.server.database import Database
 from humdinger.server.library.names import folded
-from humdinger.server.melody import teaching
+from humdinger.server.library.storage.database import Database
+from humdinger.server.search.melody import teaching
 from humdinger.shared.errors import RefusedError
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.pitch import PITCH

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from humdinger.server.database import Database
+from humdinger.server.library.storage.database import Database
 
 # The `details` columns hold a JSON Track, which outlives the file.
 _MIGRATIONS = (

@@ -9,9 +9,9 @@ import msgspec
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
 
-from humdinger.server.keeper import Keeper
-from humdinger.server.requests import answer
 from humdinger.server.service.pump import GREETING_S, turn_of
+from humdinger.server.session.requests import answer
+from humdinger.server.session.state import AppState
 from humdinger.shared import messages, protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError, UnpairedError
 
@@ -32,9 +32,9 @@ _requests: msgspec.json.Decoder[messages.Request] = msgspec.json.Decoder(message
 _pairing_forms = msgspec.json.Decoder(_PairingForm)
 
 
-def keeper_of(connection: HTTPConnection) -> Keeper:
-    keeper: Keeper = connection.app.state.keeper
-    return keeper
+def keeper_of(connection: HTTPConnection) -> AppState:
+    state: AppState = connection.app.state.state
+    return state
 
 
 def address_of(connection: HTTPConnection) -> str:
@@ -107,15 +107,15 @@ async def events(request: Request) -> Response:
     )
 
 
-def _now_playing(keeper: Keeper) -> messages.Plays:
-    return messages.Plays(list(keeper.history.now_playing.values()))
+def _now_playing(state: AppState) -> messages.Plays:
+    return messages.Plays(list(state.history.now_playing.values()))
 
 
 async def _changes(request: Request) -> AsyncIterator[bytes]:
-    keeper = keeper_of(request)
+    state = keeper_of(request)
     told, told_s = None, 0.0
-    while not keeper.stop.is_set():
-        playing = _now_playing(keeper)
+    while not state.stop.is_set():
+        playing = _now_playing(state)
         summary = [(play.agent, play.started_at) for play in playing.plays]
         if summary != told or time.monotonic() - told_s > _KEEP_ALIVE_S:
             try:

@@ -5,17 +5,17 @@ from starlette.middleware import Middleware
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
-from humdinger.server.conversation import Conversation
-from humdinger.server.keeper import Keeper
 from humdinger.server.service import api
 from humdinger.server.service.pump import pump
+from humdinger.server.session.conversation import Conversation
+from humdinger.server.session.state import AppState
 from humdinger.server.web.guard import Guard
 from humdinger.server.web.routes import ROUTES
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError
 
 
-def build_app(keeper: Keeper) -> Starlette:
+def build_app(state: AppState) -> Starlette:
     routes = [
         WebSocketRoute(protocol.PATH, _agent),
         Route("/health", api.health),
@@ -26,7 +26,7 @@ def build_app(keeper: Keeper) -> Starlette:
         *ROUTES,
     ]
     app = Starlette(routes=routes, middleware=[Middleware(Guard)], exception_handlers={HumdingerError: api.explain})
-    app.state.keeper = keeper
+    app.state.state = state
     return app
 
 

@@ -15,9 +15,9 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from websockets.exceptions import InvalidState
 
-from humdinger.server.keeper import Keeper
 from humdinger.server.service.app import build_app
 from humdinger.server.service.door import Door
+from humdinger.server.session.state import AppState
 from humdinger.shared import protocol
 from humdinger.shared.errors import ServerError, SettingsError
 
@@ -29,25 +29,25 @@ _GRACE_S = 2.0
 class Listeners:
     """Binds at once, so that the ports are known and connections wait, and answers when run."""
 
-    def __init__(self, keeper: Keeper, host: str, port: int, local_port: int) -> None:
-        self._keeper = keeper
+    def __init__(self, state: AppState, host: str, port: int, local_port: int) -> None:
+        self._state = state
         self._secure = _bind(host, port, "--port")
         self._plain = _bind(LOOPBACK, local_port, "--local-port")
         self.host, self.port = self._secure.getsockname()[:2]
         self.local_port: int = self._plain.getsockname()[1]
-        self._tls = _tls_context(keeper)
+        self._tls = _tls_context(state)
 
     def run(self) -> None:
-        """Answer until SIGINT, SIGTERM or the keeper's `stop`."""
+        """Answer until SIGINT, SIGTERM or the state's `stop`."""
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self._keeper.stop.set())
+            signal.signal(number, lambda *_: self._state.stop.set())
         asyncio.run(self.serve())
 
     async def serve(self) -> None:
-        """Answer until the keeper's `stop`."""
+        """Answer until the state's `stop`."""
         door = Door()
         config = uvicorn.Config(
-            door.paced(build_app(self._keeper)),
+            door.paced(build_app(self._state)),
             http="h11",
             ws="websockets-sansio",
             ws_max_size=protocol.MAX_MESSAGE_BYTES,
@@ -59,7 +59,7 @@ class Listeners:
             proxy_headers=False,
             server_header=False,
         )
-        server = _Server(config, door, self._keeper.stop)
+        server = _Server(config, door, self._state.stop)
         http = partial(H11Protocol, config, server.server_state, {})
         with self._secure, self._plain:
             async with asyncio.TaskGroup() as tasks:
@@ -112,8 +112,8 @@ def _bind(host: str, port: int, flag: str) -> socket.socket:
         raise ServerError(f"Cannot listen on {host}:{port} ({reason}); choose another {flag} or --host.") from error
 
 
-def _tls_context(keeper: Keeper) -> ssl.SSLContext:
-    identity, settings = _loaded(keeper.access.identity_file), keeper.settings
+def _tls_context(state: AppState) -> ssl.SSLContext:
+    identity, settings = _loaded(state.access.identity_file), state.settings
     if settings.certificate is None:
         return identity
 

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from humdinger.server.conversation import Conversation
 from humdinger.server.service.pace import Pace
+from humdinger.server.session.conversation import Conversation
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError
 from humdinger.shared.messages import Features, FromClient, FromServer

@@ -5,11 +5,11 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from humdinger.server.melody import MelodyIndex
-from humdinger.server.melody.contour import Contour, interval
-from humdinger.server.melody.matching import match_among
-from humdinger.server.melody.phrases import Phrase, Phraser
-from humdinger.server.melody.states import CLASSES, SCORE_PER_NAT, STATE_S, unpacked
+from humdinger.server.search.melody import MelodyIndex
+from humdinger.server.search.melody.contour import Contour, interval
+from humdinger.server.search.melody.matching import match_among
+from humdinger.server.search.melody.phrases import Phrase, Phraser
+from humdinger.server.search.melody.states import CLASSES, SCORE_PER_NAT, STATE_S, unpacked
 from humdinger.shared.features.framing import Records
 
 Note = tuple[float, float, float]

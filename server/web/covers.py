@@ -36,7 +36,6 @@ def _thumbnail(source: Path, embedded: bool) -> bytes | None:
         str(source),
         format=None if embedded else "image2pipe",
         options={"protocol_whitelist": "file"},
-        metadata_errors="replace",
     ) as container:
         streams = [
             each for each in container.streams.video if not embedded or each.disposition & Disposition.attached_pic

@@ -5,9 +5,9 @@ import io
 import msgspec
 import numpy as np
 
-from humdinger.server.keeper import Keeper
-from humdinger.server.melody.teaching import check_take
-from humdinger.server.streams import QueryStream, TakeStream
+from humdinger.server.search.melody.teaching import check_take
+from humdinger.server.session.state import AppState
+from humdinger.server.session.streams import QueryStream, TakeStream
 from humdinger.shared import protocol
 from humdinger.shared.decoding import decode
 from humdinger.shared.errors import ProtocolError, RefusedError, UnreadableFileError
@@ -119,9 +119,9 @@ class SoundCodec:
         return self._hearing.push(self._resampler.push(samples) if len(samples) else samples)
 
 
-def query_recording(keeper: Keeper, start: StartQuery, recording: bytes) -> dict[str, object]:
+def query_recording(state: AppState, start: StartQuery, recording: bytes) -> dict[str, object]:
     """The final ranking for the bytes of an audio file."""
-    stream, hearing = QueryStream(keeper, start), Hearing(start.mode)
+    stream, hearing = QueryStream(state, start), Hearing(start.mode)
     try:
         for block in decode(io.BytesIO(recording)):
             stream.push(hearing.push(block))
@@ -130,9 +130,9 @@ def query_recording(keeper: Keeper, start: StartQuery, recording: bytes) -> dict
     return hearing.describe(stream.finish())
 
 
-def teach_take(keeper: Keeper, start: StartTake, take: bytes) -> Lessons:
+def teach_take(state: AppState, start: StartTake, take: bytes) -> Lessons:
     """Teach the `take` of a final ranking."""
-    stream, piece_bytes = TakeStream(keeper, start), 256 * PITCH.itemsize
+    stream, piece_bytes = TakeStream(state, start), 256 * PITCH.itemsize
     for first in range(0, len(take), piece_bytes):
         piece = take[first : first + piece_bytes]
         stream.push(Features((first + len(piece)) / PITCH.itemsize * HOP_S, pitch=piece))

@@ -15,7 +15,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from humdinger.server.library.midi import read_tune
+from humdinger.server.library.formats.midi import read_tune
 from humdinger.server.library.scan import is_midi
 from humdinger.shared.decoding import open_audio
 from humdinger.shared.tones import tone

@@ -12,10 +12,10 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket
 
-from humdinger.server.conversation import Conversation
-from humdinger.server.keeper import Keeper
 from humdinger.server.service import api
 from humdinger.server.service.pump import pump, turn_of
+from humdinger.server.session.conversation import Conversation
+from humdinger.server.session.state import AppState
 from humdinger.server.web import media, session
 from humdinger.server.web.comparison import melody_under
 from humdinger.server.web.hearing import TAKE_BYTES, SoundCodec, query_recording, teach_take
@@ -64,8 +64,8 @@ async def _melody(request: Request) -> Response:
     return await api.respond(client_id, _notes, api.keeper_of(request), await api.read_body(request, _hums))
 
 
-def _notes(keeper: Keeper, hum: _Hum) -> dict[str, object]:
-    snapshot = keeper.snapshot
+def _notes(state: AppState, hum: _Hum) -> dict[str, object]:
+    snapshot = state.snapshot
     return {
         "notes": melody_under(snapshot.melody, snapshot.resolve(hum.track or "").id, np.frombuffer(hum.take, PITCH))
     }

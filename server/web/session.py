@@ -8,8 +8,8 @@ import segno
 from starlette.requests import Request
 from starlette.responses import Response
 
-from humdinger.server.keeper import Keeper
 from humdinger.server.service import api
+from humdinger.server.session.state import AppState
 from humdinger.server.web.links import pairing_link, remembered_page
 from humdinger.shared.messages import Name
 
@@ -47,10 +47,10 @@ async def invite(request: Request) -> Response:
     return await api.respond(client_id, _invitation, api.keeper_of(request), page.page_url)
 
 
-def _invitation(keeper: Keeper, page_url: str) -> dict[str, object]:
+def _invitation(state: AppState, page_url: str) -> dict[str, object]:
     if _LOOPBACK_URL.match(page_url):  # No other device can reach that.
-        page_url = remembered_page(keeper.settings.data) or page_url
-    invitation = keeper.access.invite()
+        page_url = remembered_page(state.settings.data) or page_url
+    invitation = state.access.invite()
     link = pairing_link(page_url, invitation.code)
     rows = ["".join(map(str, row)) for row in segno.make_qr(link).matrix]
     return {"code": invitation.code, "valid_s": invitation.valid_s, "link": link, "qr": rows}

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from humdinger.server.melody import confidence
-from humdinger.server.melody.matching import match
-from humdinger.server.melody.phrases import Phraser
-from humdinger.server.verdict import MATCH
+from humdinger.server.search.melody import confidence
+from humdinger.server.search.melody.matching import match
+from humdinger.server.search.melody.phrases import Phraser
+from humdinger.server.session.verdict import MATCH
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor

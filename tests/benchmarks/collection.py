@@ -12,14 +12,14 @@ import soxr
 
 from humdinger.agent.demo import synthesis
 from humdinger.server.commands.index import index_with_progress
-from humdinger.server.library.analysis import Analysis
-from humdinger.server.library.catalogue import Reading
-from humdinger.server.library.identity import Entry
-from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.formats.identity import Entry
+from humdinger.server.library.indexing.analysis import Analysis
+from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.store import Store
-from humdinger.server.searches import SEARCHES
-from humdinger.server.snapshot import Snapshot
+from humdinger.server.library.storage.catalogue import Reading
+from humdinger.server.library.storage.store import Store
+from humdinger.server.search.registry import SEARCHES
+from humdinger.server.session.snapshot import Snapshot
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks.data import arguments

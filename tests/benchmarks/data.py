@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import fftconvolve
 
-from humdinger.server.melody.states import spread
+from humdinger.server.search.melody.states import spread
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import HOP_S, HOP_SAMPLES, RATE_HZ, midi_to_hz
 from humdinger.shared.features.pitch import PITCH, VOICED, PitchExtractor, energy_db

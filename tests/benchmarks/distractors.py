@@ -7,9 +7,9 @@ manner, as real music does, but says something new.
 
 import numpy as np
 
-from humdinger.server.likeness.embedding import VECTOR_NORM
-from humdinger.server.melody.states import CLASSES, STATE_S, packed, unpacked
-from humdinger.server.recording.fingerprint import ROW_FRAMES, fingerprint
+from humdinger.server.search.likeness.embedding import VECTOR_NORM
+from humdinger.server.search.melody.states import CLASSES, STATE_S, packed, unpacked
+from humdinger.server.search.recording.fingerprint import ROW_FRAMES, fingerprint
 from humdinger.shared.features.framing import HOP_S
 from humdinger.shared.features.peaks import FREQUENCIES, PEAK
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from humdinger.server.listening import Listening
-from humdinger.server.melody import MelodyAnalyser, MelodyIndex, teaching
-from humdinger.server.melody.analysis import analyse_frames
+from humdinger.server.search.melody import MelodyAnalyser, MelodyIndex, teaching
+from humdinger.server.search.melody.analysis import analyse_frames
+from humdinger.server.session.query_router import QueryRouter
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
@@ -109,7 +109,7 @@ def taught(options, rng):
 def answers(snapshot, sound, modes):
     features = FeatureWriter().push(sound)
     for mode in modes:
-        listening = Listening(snapshot, mode)
+        listening = QueryRouter(snapshot, mode)
         listening.push(features)
         yield listening.answer(10)
 

@@ -5,12 +5,12 @@ import time
 import numpy as np
 from dtaidistance import dtw
 
-from humdinger.server.melody.contour import trace
-from humdinger.server.melody.corpus import MelodyCorpus
-from humdinger.server.melody.sketch import SEMITONES, SKETCH_STATES
-from humdinger.server.melody.viterbi import leading_passages
-from humdinger.server.parallel import ParallelMap
-from tests.server.melody.tunes import hummed, shelf, tune
+from humdinger.server.kernels.parallel import ParallelMap
+from humdinger.server.search.melody.contour import trace
+from humdinger.server.search.melody.corpus import MelodyCorpus
+from humdinger.server.search.melody.sketch import SEMITONES, SKETCH_STATES
+from humdinger.server.search.melody.viterbi import leading_passages
+from tests.server.search.melody.tunes import hummed, shelf, tune
 
 
 def best_s(work):

@@ -19,10 +19,10 @@ from pathlib import Path
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.store import _MERGE_FAN, Store
-from humdinger.server.listening import Listening
-from humdinger.server.searches import SEARCHES
-from humdinger.server.snapshot import Snapshot
+from humdinger.server.library.storage.store import _MERGE_FAN, Store
+from humdinger.server.search.registry import SEARCHES
+from humdinger.server.session.query_router import QueryRouter
+from humdinger.server.session.snapshot import Snapshot
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter
@@ -60,7 +60,7 @@ def answers(data, music):
     for file in sorted(music.iterdir())[:_QUERIES]:
         features = FeatureWriter().push(decode_whole(file)[RATE_HZ : 8 * RATE_HZ])
         for mode in ("hum", "room", "similar"):
-            listening = Listening(snapshot, mode)
+            listening = QueryRouter(snapshot, mode)
             listening.push(features)
             answer = listening.answer(1)
             rankings.append((answer.verdict, [candidate.track_id for candidate in answer.candidates]))

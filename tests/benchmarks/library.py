@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from humdinger.server import melody
 from humdinger.server.commands.index import index_with_progress
-from humdinger.server.library.store import Store
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
-from humdinger.server.snapshot import Snapshot
+from humdinger.server.library.storage.store import Store
+from humdinger.server.search import melody
+from humdinger.server.search.interface import SegmentView
+from humdinger.server.search.segment import Segment
+from humdinger.server.session.snapshot import Snapshot
 from tests.benchmarks.data import arguments
 
 SONGS_FOLDERS = ("songs/library", "genres/library", "room/library")
@@ -40,4 +40,6 @@ def melodies(snapshot):
 
 def melody_index(tracks):
     """An index of stored melodies, under their names."""
-    return melody.MelodyIndex([Shelf(Segment.pack(list(tracks.values()), melody.SEARCH.build_tables), list(tracks))])
+    return melody.MelodyIndex(
+        [SegmentView(Segment.pack(list(tracks.values()), melody.SEARCH.build_tables), list(tracks))]
+    )

@@ -12,10 +12,10 @@ from unittest.mock import patch
 import numpy as np
 import pymusly
 
-from humdinger.server.likeness import SEARCH, space
-from humdinger.server.likeness.texture import describe
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.search.interface import SegmentView
+from humdinger.server.search.likeness import SEARCH, space
+from humdinger.server.search.likeness.texture import describe
+from humdinger.server.search.segment import Segment
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import RATE_HZ
@@ -87,7 +87,7 @@ def musly_distances(paths, cache):
 
 def ask(segment, records, without=None):
     ids = [None if slot == without else str(slot) for slot in range(len(segment))]
-    query = SEARCH.open_index([Shelf(segment, ids)]).query()
+    query = SEARCH.open_index([SegmentView(segment, ids)]).query()
     query.push(FeatureBatch(gaussians=records))
     return [int(candidate.track_id) for candidate in query.rank(10)]
 

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import soxr
 
-from humdinger.server.likeness import SEARCH
+from humdinger.server.search.likeness import SEARCH
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.gaussians import GaussianExtractor
 from tests.benchmarks.data import arguments, through_phone, through_room, with_noise

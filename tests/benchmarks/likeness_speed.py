@@ -13,11 +13,11 @@ import numpy as np
 import pymusly
 import soxr
 
-from humdinger.server.likeness import SEARCH
-from humdinger.server.likeness.embedding import VECTOR_NORM
-from humdinger.server.likeness.playlist import build_playlist
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.search.interface import SegmentView
+from humdinger.server.search.likeness import SEARCH
+from humdinger.server.search.likeness.embedding import VECTOR_NORM
+from humdinger.server.search.likeness.playlist import build_playlist
+from humdinger.server.search.segment import Segment
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import RATE_HZ
@@ -66,7 +66,7 @@ def synthetic_shelves(vectors, folder):
         blends *= VECTOR_NORM / np.linalg.norm(blends, axis=1, keepdims=True)
         tracks = [{"vector": blend[None].round().clip(-127, 127).astype(np.int8)} for blend in blends]
         Segment.pack(tracks, SEARCH.build_tables).save(folder / str(number))
-        yield Shelf(Segment.open(folder / str(number)), [rng.bytes(8).hex() for _ in tracks])
+        yield SegmentView(Segment.open(folder / str(number)), [rng.bytes(8).hex() for _ in tracks])
 
 
 def at_scale(sounds, folder):

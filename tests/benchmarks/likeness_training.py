@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from humdinger.server.likeness.embedding import WHITENING_FILE, Whitening
-from humdinger.server.likeness.texture import Texture, describe
+from humdinger.server.search.likeness.embedding import WHITENING_FILE, Whitening
+from humdinger.server.search.likeness.texture import Texture, describe
 from tests.benchmarks.likeness_data import (
     at_home,
     at_noisy_home,

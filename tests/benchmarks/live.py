@@ -14,11 +14,11 @@ import numpy as np
 import psutil
 import soxr
 
+from humdinger.agent.capture.microphone import BLOCK_S, capturing
 from humdinger.agent.demo import synthesis
-from humdinger.agent.finding import connected
-from humdinger.agent.inbox import Inbox
-from humdinger.agent.live import listen_live
-from humdinger.agent.microphone import BLOCK_S, capturing
+from humdinger.agent.network.connecting import connected
+from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.live import listen_live
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.messages import Ranking, StartQuery

@@ -22,7 +22,7 @@ _TITLES = ("Greensleeves", "Ode to Joy")
 _TIMED_FINDING = """
 import time
 began_s = time.monotonic()
-from humdinger.agent.finding import connected
+from humdinger.agent.network.connecting import connected
 from humdinger.shared.settings import Settings
 with connected(Settings()) as connection:
     print(connection.address.host, time.monotonic() - began_s)

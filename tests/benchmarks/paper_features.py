@@ -15,8 +15,8 @@ from scipy.linalg import solve_toeplitz
 from scipy.ndimage import gaussian_filter1d
 
 from humdinger.server.melody import tracker
-from humdinger.server.melody.parts import pool_repeats
-from humdinger.server.melody.states import CLASSES, fold, pool, spread
+from humdinger.server.search.melody.parts import pool_repeats
+from humdinger.server.search.melody.states import CLASSES, fold, pool, spread
 from humdinger.shared.features import harmonic_sum
 from humdinger.shared.features.framing import RATE_HZ, Framer, hann
 from humdinger.shared.features.pitch import VOICED, PitchExtractor, energy_db

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from humdinger.server.recording import SEARCH
-from humdinger.server.recording.plays import PlayFollower
+from humdinger.server.search.recording import SEARCH
+from humdinger.server.search.recording.plays import PlayFollower
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from humdinger.shared.features.peaks import PeakExtractor

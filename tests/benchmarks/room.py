@@ -5,8 +5,8 @@ import time
 import numpy as np
 import soxr
 
-from humdinger.server.recording import SEARCH
-from humdinger.server.recording.fingerprint import fingerprint
+from humdinger.server.search.recording import SEARCH
+from humdinger.server.search.recording.fingerprint import fingerprint
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import HOP_S, RATE_HZ

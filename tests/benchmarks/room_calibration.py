@@ -5,7 +5,7 @@ The power of the library's size comes from `room_scale`.
 
 import numpy as np
 
-from humdinger.server.recording.confidence import WEIGHTS
+from humdinger.server.search.recording.confidence import WEIGHTS
 from humdinger.shared.decoding import decode_whole
 from tests.benchmarks import room_tools as tools
 from tests.benchmarks.data import arguments, labelled_queries

@@ -8,7 +8,7 @@ import soxr
 
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
-from humdinger.server.recording import SEARCH
+from humdinger.server.search.recording import SEARCH
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks import room_tools as tools

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from humdinger.server.recording import SEARCH
-from humdinger.server.recording.fingerprint import fingerprint
+from humdinger.server.search.recording import SEARCH
+from humdinger.server.search.recording.fingerprint import fingerprint
 from humdinger.shared.decoding import decode_whole
 from tests.benchmarks import room_tools as tools
 from tests.benchmarks.data import arguments

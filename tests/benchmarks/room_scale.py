@@ -14,14 +14,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.store import Store
-from humdinger.server.recording import SEARCH
-from humdinger.server.recording.confidence import WEIGHTS, confidence
-from humdinger.server.recording.fingerprint import fingerprint
-from humdinger.server.recording.plays import PlayFollower
-from humdinger.server.recording.query_map import STEP_FRAMES
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.library.storage.store import Store
+from humdinger.server.search.interface import SegmentView
+from humdinger.server.search.recording import SEARCH
+from humdinger.server.search.recording.confidence import WEIGHTS, confidence
+from humdinger.server.search.recording.fingerprint import fingerprint
+from humdinger.server.search.recording.plays import PlayFollower
+from humdinger.server.search.recording.query_map import STEP_FRAMES
+from humdinger.server.search.segment import Segment
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from tests.benchmarks import room_tools as tools
@@ -83,7 +83,7 @@ def passing_over(shelves):
 def with_tracks(shelf, tracks):
     """The shelf with these fingerprints added. In a segment of their own they would be nominated too easily."""
     others = map(shelf.segment.track, range(len(shelf.track_ids)))
-    return Shelf(Segment.pack([*tracks.values(), *others], SEARCH.build_tables), [*tracks, *shelf.track_ids])
+    return SegmentView(Segment.pack([*tracks.values(), *others], SEARCH.build_tables), [*tracks, *shelf.track_ids])
 
 
 def simulated(options, shelves, _):
@@ -97,7 +97,7 @@ def simulated(options, shelves, _):
         sound = excerpts[name][rng.integers(len(excerpts[name]) - 10 * RATE_HZ) :][: 10 * RATE_HZ]
         queries.append((tools.at_home(sound, options.data, rng, rng.uniform(-15, 5)), {name}, number % 2))
 
-    alone = Shelf(Segment.pack(list(tracks.values()), SEARCH.build_tables), list(tracks))
+    alone = SegmentView(Segment.pack(list(tracks.values()), SEARCH.build_tables), list(tracks))
     largest, *others = sorted(shelves, key=lambda shelf: -len(shelf.track_ids))
     mixed, everything = with_tracks(largest, tracks), []
     for library in ([alone], [mixed, others[0]], [mixed, *others]):

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from humdinger.server.recording import SEARCH
-from humdinger.server.recording.fingerprint import fingerprint
-from humdinger.server.search import Shelf
-from humdinger.server.segment import Segment
+from humdinger.server.search.interface import SegmentView
+from humdinger.server.search.recording import SEARCH
+from humdinger.server.search.recording.fingerprint import fingerprint
+from humdinger.server.search.segment import Segment
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.batch import FeatureBatch
@@ -63,7 +63,7 @@ def pack(tracks_peaks):
 
 
 def shelf(segment, names, without=()):
-    return Shelf(segment, [None if name in without else name for name in names])
+    return SegmentView(segment, [None if name in without else name for name in names])
 
 
 def at_speed(samples, speed):

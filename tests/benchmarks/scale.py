@@ -16,8 +16,8 @@ from unittest import mock
 import numpy as np
 import psutil
 
-from humdinger.server.melody.matching import match, match_among
-from humdinger.server.melody.phrases import Phraser
+from humdinger.server.search.melody.matching import match, match_among
+from humdinger.server.search.melody.phrases import Phraser
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor

@@ -13,9 +13,9 @@ from scipy.signal import resample_poly
 from sklearn.neural_network import MLPClassifier
 
 from humdinger.agent.demo import synthesis, tunes
-from humdinger.server import sound_class
-from humdinger.server.library.midi import read_tune
-from humdinger.server.sound_class import SoundClass, SoundClassifier
+from humdinger.server.library.formats.midi import read_tune
+from humdinger.server.session import sound_class
+from humdinger.server.session.sound_class import SoundClass, SoundClassifier
 from humdinger.shared.decoding import decode, decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter

@@ -16,8 +16,8 @@ import psutil
 
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
-from humdinger.server.library.indexer import Indexer
-from humdinger.server.library.store import _MOST_MERGED_BYTES, Store
+from humdinger.server.library.indexing.indexer import Indexer
+from humdinger.server.library.storage.store import _MOST_MERGED_BYTES, Store
 from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.data import labelled_queries
 from tests.product import User, save, wait_for

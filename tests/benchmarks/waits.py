@@ -19,7 +19,7 @@ import psutil
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.store import Store
+from humdinger.server.library.storage.store import Store
 from humdinger.server.personal.history import History
 from humdinger.server.personal.schema import open_personal
 from humdinger.shared.messages import Play

@@ -1,6 +1,6 @@
 import pytest
 
-from humdinger.server.library import indexer
+from humdinger.server.library.indexing import indexer
 from tests.server.library.tools import InlineWorker, Library
 
 

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from humdinger.agent.main import humdinger
-from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.shared.errors import LibraryError
 from tests.benchmarks import kills
 from tests.product import finished, require

@@ -9,16 +9,16 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from humdinger.server import likeness
-from humdinger.server.database import Database
-from humdinger.server.library.analysis import Analysis
-from humdinger.server.library.catalogue import Reading
-from humdinger.server.library.identity import Entry
-from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.formats.identity import Entry
+from humdinger.server.library.indexing.analysis import Analysis
+from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.listing import Listing, file_of
-from humdinger.server.library.schema import MIGRATIONS
-from humdinger.server.library.store import Store
-from humdinger.server.snapshot import Snapshot
+from humdinger.server.library.storage.catalogue import Reading
+from humdinger.server.library.storage.database import Database
+from humdinger.server.library.storage.schema import MIGRATIONS
+from humdinger.server.library.storage.store import Store
+from humdinger.server.search import likeness
+from humdinger.server.session.snapshot import Snapshot
 
 _IDS = st.sampled_from("abcde")
 _FILES = st.sampled_from(["1.flac", "2.mid", "in/3.flac", "in/4.flac"])

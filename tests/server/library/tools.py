@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
-from humdinger.server.library.indexer import Indexer
+from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.store import Store
-from humdinger.server.listening import Listening
-from humdinger.server.snapshot import Snapshot
+from humdinger.server.library.storage.store import Store
+from humdinger.server.session.query_router import QueryRouter
+from humdinger.server.session.snapshot import Snapshot
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.stream import FeatureWriter
 from tests.product import require, save
@@ -71,7 +71,7 @@ class Library:
     def recognise(self, file, mode="room"):
         """The best result for this sound, or None."""
         snapshot = Snapshot(self.store, self.listing(), [])
-        listening = Listening(snapshot, mode)
+        listening = QueryRouter(snapshot, mode)
         listening.push(FeatureWriter(mode).push(decode_whole(file)))
         return next(iter(snapshot.results(listening.answer(1).candidates)), None)
 

@@ -8,16 +8,16 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from humdinger.agent.client import Address, Connection
-from humdinger.server.keeper import Keeper
+from humdinger.agent.network.client import Address, Connection
 from humdinger.server.service.listeners import LOOPBACK, Listeners
+from humdinger.server.session.state import AppState
 from humdinger.shared.settings import Settings
 
 
 class Running:
-    def __init__(self, keeper):
-        self.keeper, self.access = keeper, keeper.access
-        self.listeners = Listeners(keeper, LOOPBACK, 0, 0)
+    def __init__(self, state):
+        self.state, self.access = state, state.access
+        self.listeners = Listeners(state, LOOPBACK, 0, 0)
         self.address = Address(LOOPBACK, self.listeners.port)
 
     def connect(self):
@@ -42,13 +42,13 @@ class Running:
 
 @contextmanager
 def running(data, **settings):
-    server = Running(Keeper(Settings(data=data, name="nas", **settings), ()))
+    server = Running(AppState(Settings(data=data, name="nas", **settings), ()))
     thread = threading.Thread(target=asyncio.run, args=[server.listeners.serve()])
     thread.start()
     try:
         yield server
     finally:
-        server.keeper.stop.set()
+        server.state.stop.set()
         thread.join()
 
 

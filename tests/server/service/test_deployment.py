@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from humdinger.server import compiled
+from humdinger.server.kernels import compiled
 from tests.benchmarks import network
 from tests.product import COMMAND, finished, require, wait_for
 from tests.server.library.tools import album

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from humdinger.server import conversation
 from humdinger.server.personal.certificate import new_identity_pem
 from humdinger.server.service import door, pump
 from humdinger.server.service.listeners import Listeners
 from humdinger.server.service.pace import Pace
+from humdinger.server.session import conversation
 from humdinger.shared import messages as m
 from humdinger.shared import pairing, protocol
 from humdinger.shared.errors import ProtocolError, ServerError
@@ -127,11 +127,11 @@ def test_a_client_that_pings_and_never_reads_is_cut_off(nas, monkeypatch):
 def test_a_client_with_many_slow_requests_holds_up_no_other(nas, monkeypatch):
     release, under_way, answer = threading.Event(), [], conversation.answer
 
-    def slowly(keeper, request):
+    def slowly(state, request):
         if isinstance(request, m.GetLessons):
             under_way.append(request)
             release.wait()
-        return answer(keeper, request)
+        return answer(state, request)
 
     monkeypatch.setattr(conversation, "answer", slowly)
     token = nas.new_token()
@@ -152,7 +152,7 @@ def test_no_client_holds_up_a_stop(nas):
         uploading.sendall(b"POST /api/pair HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n")
         assert nas.http("GET", "/health")[0] == 200
         closing_one.close()
-        nas.keeper.stop.set()
+        nas.state.stop.set()
         assert uploading.recv(1) == b""
 
 
@@ -172,4 +172,4 @@ def test_browsers_may_get_another_certificate_than_agents(tmp_path):
             != pairing.fingerprint(ssl.PEM_cert_to_DER_cert(for_browsers))
         )
         with pytest.raises(ServerError, match="choose another --port"):
-            Listeners(server.keeper, "127.0.0.1", server.address.port, 0)
+            Listeners(server.state, "127.0.0.1", server.address.port, 0)

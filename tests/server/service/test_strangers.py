@@ -21,10 +21,10 @@ PAIRING = {("POST", "/api/pair"), ("POST", "/session")}
 
 
 def test_every_route_is_refused_without_a_token(nas):
-    track_id = next(iter(nas.keeper.snapshot.listing.tracks))
+    track_id = next(iter(nas.state.snapshot.listing.tracks))
     revoked = nas.new_token()
     nas.access.revoke("guest")
-    for route in build_app(nas.keeper).routes:
+    for route in build_app(nas.state).routes:
         path = re.sub(r"{.*?}", track_id, route.path)
         if isinstance(route, WebSocketRoute):
             for first in (m.GetStatus(), m.Hello(protocol.VERSION), '{"type": "listen"}'):

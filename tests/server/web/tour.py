@@ -2,9 +2,9 @@
 
 from contextlib import closing, contextmanager
 
-from humdinger.agent.client import Address, Connection
 from humdinger.agent.demo import synthesis
-from humdinger.agent.files import features_of
+from humdinger.agent.network.client import Address, Connection
+from humdinger.agent.streaming.files import features_of
 from humdinger.shared.decoding import decode
 from humdinger.shared.messages import StartMonitor
 from tests.product import TUNE

@@ -1,0 +1,1 @@
+"""Sound from a microphone, converted to the feature rate."""

@@ -1,0 +1,1 @@
+"""Finding a server, or starting a private one, and talking to it."""

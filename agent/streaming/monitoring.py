@@ -1,0 +1,95 @@
+"""Following what plays, for as long as there is sound to follow."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import nullcontext, suppress
+
+from humdinger.agent.capture import microphone
+from humdinger.agent.capture.conversion import Converter
+from humdinger.agent.network.client import Connection
+from humdinger.agent.streaming.inbox import Inbox
+from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
+from humdinger.shared.features.activity import ActivityDetector
+from humdinger.shared.features.framing import RATE_HZ, Floats
+from humdinger.shared.features.peaks import PeakExtractor
+from humdinger.shared.features.stream import FeatureWriter
+from humdinger.shared.messages import End, Features, Plays, StartMonitor
+from humdinger.shared.protocol import MAX_MONITOR_S
+
+BLOCK_S = 0.5
+_HANGOVER_S = 8.0  # A quiet passage is not silence.
+_LEAD_IN_BLOCKS = 6  # Sound is recognised as such only after it has begun.
+_SLEPT_S = 10.0
+
+
+def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -> Generator[Floats]:
+    """Blocks of about `BLOCK_S`, until the microphone goes or the machine has slept."""
+    inbox, converter = Inbox(), Converter()
+    blocks: list[microphone.Block] = []
+    with microphone.capturing(choice, inbox.deliver) as device:
+        on_open(device.name)
+        last_at = time.time()
+        while True:
+            blocks += inbox.take()[0]
+            # The stream's clock stands still in sleep, and would give every later play the wrong time.
+            if time.time() - last_at > _SLEPT_S:
+                raise MicrophoneError("The machine has slept.")
+            last_at = time.time()
+            if len(blocks) * microphone.BLOCK_S >= BLOCK_S:
+                yield converter.push(blocks)
+                blocks = []
+
+
+def audible(blocks: Iterable[Floats]) -> Iterator[Features | None]:
+    """For each block its peaks, or None in silence. It ends before the limit on a stream's length."""
+    writer, activity = FeatureWriter("monitor"), ActivityDetector()
+    held: deque[Features] = deque(maxlen=_LEAD_IN_BLOCKS)
+    for block in blocks:
+        features = writer.push(block)
+        if writer.heard_s > MAX_MONITOR_S:
+            return
+        activity.push(features)
+        held.append(Features(writer.heard_s, peaks=features.peaks.tobytes()))
+        if activity.sound_s and activity.silent_for_s < _HANGOVER_S:
+            yield from held
+            held.clear()
+        else:
+            yield None
+
+
+def _all_peaks(blocks: Iterable[Floats]) -> Iterator[Features]:
+    """Telling sound from silence would double the work on a file, and spare no server's night."""
+    extractor, samples = PeakExtractor(), 0
+    for block in blocks:
+        if (samples := samples + len(block)) > MAX_MONITOR_S * RATE_HZ:
+            return
+        yield Features(samples / RATE_HZ, peaks=extractor.push(block).tobytes())
+
+
+def follow(
+    connection: Connection, start: StartMonitor, blocks: Iterable[Floats], report: Callable[[Plays], None]
+) -> None:
+    """Stream the blocks until they end, or fail, or the server goes."""
+    connection.send(start)
+    refused = False
+    try:
+        for message in audible(blocks) if start.live else _all_peaks(blocks):
+            if message:
+                connection.send(message)
+            while plays := connection.poll(Plays):
+                report(plays)
+    except RefusedError:
+        refused = True  # Then no end is answered.
+        raise
+    finally:
+        if not refused:
+            with suppress(ServerError) if start.live else nullcontext():
+                _finish(connection, report)
+
+
+def _finish(connection: Connection, report: Callable[[Plays], None]) -> None:
+    connection.send(End())
+    while not (plays := connection.receive(Plays)).final:
+        report(plays)
+    report(plays)

@@ -1,0 +1,1 @@
+"""How inner loops are compiled, vectorised and spread over the cores."""

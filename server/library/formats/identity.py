@@ -1,0 +1,82 @@
+"""Which tracks a file holds: their ids, from the compressed sound alone, and their tags."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tinytag import TinyTag, TinyTagException
+
+from humdinger.server.library.formats import cue
+from humdinger.server.library.formats.midi import read_tune
+from humdinger.server.library.formats.trailers import read_trailers
+from humdinger.server.library.indexing.worker import Heartbeat
+from humdinger.server.library.scan import is_midi
+from humdinger.shared.decoding import open_audio, packets
+from humdinger.shared.text import path_text
+
+_ID_DIGITS = 12
+_LONGEST_TAG = 300
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One track of a file."""
+
+    track_id: str
+    title: str
+    artist: str | None
+    album: str | None
+    start_s: float = 0.0
+
+
+def identify(path: Path, sheets: Sequence[Path], heartbeat: Heartbeat) -> list[Entry]:
+    """Read a file without decoding it. Moving, renaming and retagging leave the ids as they are."""
+    stem = path_text(path.stem)
+    if is_midi(path):
+        tune = read_tune(path)
+        return [Entry(_track_id(tune.notes.tobytes()), _tidy(tune.title) or stem, _tidy(tune.artist), None)]
+    trailers = read_trailers(path)
+    with open_audio(path) as container:
+        stream = container.streams.audio[0]
+        digest = hashlib.sha256(f"{stream.codec_context.sample_rate} {stream.codec_context.channels}".encode())
+        for number, packet in enumerate(packets(container)):
+            digest.update(memoryview(packet)[: max(0, trailers.start - (packet.pos or 0))])
+            if number % 256 == 0:
+                heartbeat()
+        tags = {name.lower(): text for name, text in (container.metadata | stream.metadata).items()}
+    tags |= _tags(path) | trailers.ape_tags
+    title, artist, album = (_tidy(tags.get(name)) for name in ("title", "artist", "album"))
+    divided = cue.tracks_of(path, sheets, tags.get("cuesheet", ""))
+    starts_s = [track.start_s for track in divided]
+    return [
+        Entry(
+            _track_id(digest.digest() + repr(starts_s[number : number + 2]).encode()),
+            _tidy(track.title) or f"{title or stem}, track {number + 1}",
+            _tidy(track.artist) or artist,
+            _tidy(track.album) or album,
+            starts_s[number],
+        )
+        for number, track in enumerate(divided)
+    ] or [Entry(_track_id(digest.digest()), title or stem, artist, album)]
+
+
+def _track_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:_ID_DIGITS]
+
+
+def _tags(path: Path) -> dict[str, str]:
+    """tinytag knows old tags' encodings and several artists; FFmpeg's tags serve for APE and WavPack."""
+    try:
+        values = TinyTag.get(path, duration=False).as_dict()
+    except TinyTagException:
+        return {}
+    return {
+        name: ", ".join(texts)
+        for name, texts in values.items()
+        if name in ("title", "artist", "album") and isinstance(texts, list)
+    }
+
+
+def _tidy(tag: str | None) -> str | None:
+    return " ".join((tag or "").replace("\0", " ").split())[:_LONGEST_TAG] or None

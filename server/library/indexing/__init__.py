@@ -1,0 +1,1 @@
+"""Analysing new and changed files, in worker processes or on a cluster."""

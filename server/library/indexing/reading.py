@@ -1,0 +1,78 @@
+"""Reading one file with a pool, and telling a bad file from a bad moment."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+from humdinger.server.library.formats.identity import Entry, identify
+from humdinger.server.library.indexing.analysis import Analysis, analyse, searches_for
+from humdinger.server.library.indexing.pool import Pool
+from humdinger.server.library.scan import Found, stamp_of
+from humdinger.server.library.storage.catalogue import Catalogue, Reading
+from humdinger.server.search.registry import SEARCHES
+from humdinger.shared.errors import UnreadableFileError
+from humdinger.shared.text import path_text, printable
+
+_READER = f"{av.__version__} {[search.version for search in SEARCHES]}"
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    file_id: int
+    folder: Path
+    relative_path: str
+    found: Found
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.relative_path
+
+    @property
+    def failed_stamp(self) -> str:
+        """A file that fails is tried again when it changes, or the decoder or an analysis does."""
+        return f"{self.found.stamp} {_READER}"
+
+
+def read(job: Job, pool: Pool, local_pool: Pool, catalogue: Catalogue) -> tuple[Reading, Sequence[Analysis]]:
+    """Identify the file's tracks, and make the analyses that the catalogue lacks."""
+    try:
+        with job.path.open("rb") as file:
+            before = stamp_of(os.fstat(file.fileno()))
+        try:
+            entries, analyses = _attempt(job, pool, catalogue)
+        except UnreadableFileError as error:
+            # A share may have dropped out, or the worker been killed. A file is at fault only if it fails again,
+            # on this machine, after all its bytes have proved to be there.
+            for path in (job.path, *job.found.sheets):
+                _read_through(path)
+            entries, analyses = _attempt(job, local_pool, catalogue)
+            if pool is not local_pool:
+                name, cause = printable(path_text(job.path)), printable(str(error).rpartition(";")[0] or str(error))
+                _log.warning("%s was read here instead: on the cluster it %s.", name, cause)
+        if stamp_of(job.path.stat()) != before:  # The analysis may be of half a file, under the id of the whole.
+            return Reading(job.file_id, None), ()
+    except UnreadableFileError as error:
+        return Reading(job.file_id, job.failed_stamp, error=str(error)), ()
+    except OSError as error:
+        what = "has a CUE sheet that " if error.filename in map(str, job.found.sheets) else ""
+        return Reading(job.file_id, None, error=f"{what}cannot be read ({error.strerror}); check its access"), ()
+    return Reading(job.file_id, job.found.stamp, entries), analyses
+
+
+def _attempt(job: Job, pool: Pool, catalogue: Catalogue) -> tuple[list[Entry], list[Analysis]]:
+    entries = pool.run([job.path, *job.found.sheets], identify, job.path, job.found.sheets)
+    wanted = searches_for(job.path).items()
+    missing = {name for entry in entries for name, _ in wanted - catalogue.versions(entry.track_id).items()}
+    return entries, pool.run([job.path], analyse, job.path, entries, missing) if missing else []
+
+
+def _read_through(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass

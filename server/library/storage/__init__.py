@@ -1,0 +1,1 @@
+"""The index on disk: a SQLite catalogue and immutable segment files."""

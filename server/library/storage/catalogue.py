@@ -1,0 +1,152 @@
+"""The catalogue: which files the music folders hold, and which tracks those are."""
+
+import os
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from itertools import chain
+from pathlib import Path
+
+from humdinger.server.library.formats.identity import Entry
+from humdinger.server.library.scan import Found, Scan
+from humdinger.server.library.storage.database import Database
+from humdinger.server.library.storage.schema import MIGRATIONS
+
+_SAME_FOLDER_SHARE = 0.9
+_KEEP_MISSING_S = 30 * 24 * 3600  # A track that comes back within this time is not analysed again.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What came of reading one file."""
+
+    file_id: int
+    stamp: str | None
+    """None if the file should be tried again."""
+    entries: Sequence[Entry] = ()
+    error: str | None = None
+
+
+class Catalogue:
+    def __init__(self, file: Path) -> None:
+        self.database = Database(file, MIGRATIONS)
+
+    def folders(self, named: Sequence[Path] = (), since: float = 0.0) -> dict[int, Path]:
+        """Those of the named folders that are known; with none named, all that were remembered `since` then."""
+        rows = self.database.rows("SELECT id, path, remembered_at >= ? FROM folders ORDER BY path", since)
+        known = [(number, Path(os.fsdecode(path)), remembered) for number, path, remembered in rows]
+        return {number: path for number, path, remembered in known if (path in named if named else remembered)}
+
+    def announce(self, folder: Path) -> None:
+        """Remember a known folder afresh, so that a server which runs now takes it up."""
+        self.database.rows("UPDATE folders SET remembered_at = ? WHERE path = ?", time.time(), os.fsencode(folder))
+
+    def forget(self, folder: Path) -> bool:
+        return bool(self.database.rows("DELETE FROM folders WHERE path = ? RETURNING id", os.fsencode(folder)))
+
+    def reconcile(self, folder: Path, scan: Scan, remember: bool) -> dict[str, int]:
+        """Bring a folder's files up to a scan. Returns the ids of the files found, by path."""
+        with self.database.transaction() as connection:
+            if (folder_id := _folder_id(connection, folder, scan, remember)) is None:
+                return {}
+            if remember:
+                update = "UPDATE folders SET remembered_at = 0 WHERE id = ? AND remembered_at IS NULL"
+                connection.execute(update, [folder_id])
+            ids, missing = {}, defaultdict(list)
+            query = "SELECT id, path, size, modified_s, mount, offline FROM files WHERE folder = ?"
+            for file_id, name, *row in connection.execute(query, [folder_id]).fetchall():
+                path, (size, modified_s, mount, _) = os.fsdecode(name), row
+                if path not in scan.files:
+                    missing[size, modified_s].append((file_id, scan.hides(path, os.fsdecode(mount))))
+                    continue
+                ids[path] = file_id
+                if row != (now := _row(scan.files[path])):
+                    update = "UPDATE files SET (size, modified_s, mount, offline) = (?, ?, ?, ?) WHERE id = ?"
+                    connection.execute(update, [*now, file_id])
+            for path in scan.files.keys() - ids.keys():
+                found = scan.files[path]
+                was = missing[found.size, found.modified_s]
+                ids[path] = _add_file(connection, folder_id, path, found, was.pop()[0] if len(was) == 1 else None)
+            for file_id, hidden in chain.from_iterable(missing.values()):
+                change = "UPDATE files SET offline = 1 WHERE NOT offline AND" if hidden else "DELETE FROM files WHERE"
+                connection.execute(f"{change} id = ?", [file_id])
+            return ids
+
+    def stamps(self) -> dict[int, str | None]:
+        """Each file's stamp when it was last read."""
+        return dict(self.database.rows("SELECT id, stamp FROM files"))
+
+    def files_lacking(self, search: str, version: int) -> set[int]:
+        """The files with a track that this version of the search has not analysed."""
+        is_complete = (
+            "SELECT total(alive) = (SELECT count(*) FROM tracks) FROM segments WHERE (search, version) = (?, ?)"
+        )
+        if self.database.rows(is_complete, search, version)[0][0]:
+            return set()
+        query = """
+            SELECT file FROM entries JOIN files ON files.id = file WHERE error IS NULL AND NOT EXISTS (
+                SELECT 1 FROM analyses JOIN segments ON segments.name = segment
+                WHERE analyses.track = entries.track AND analyses.search = ? AND version = ?)"""
+        return {file_id for (file_id,) in self.database.rows(query, search, version)}
+
+    def versions(self, track_id: str) -> Mapping[str, int]:
+        """The version of each analysis that a track has."""
+        query = "SELECT analyses.search, version FROM analyses JOIN segments ON name = segment WHERE track = ?"
+        return dict(self.database.rows(query, track_id))
+
+    def record(self, reading: Reading) -> None:
+        """Within a transaction that has stored the tracks' analyses."""
+        rows = self.database.rows
+        update = "UPDATE files SET stamp = ?1, error = ?2 WHERE id = ?3 AND (stamp, error) IS NOT (?1, ?2)"
+        rows(update, reading.stamp, reading.error, reading.file_id)
+        if reading.stamp is not None and rows("SELECT 1 FROM files WHERE id = ?", reading.file_id):
+            rows("DELETE FROM entries WHERE file = ?", reading.file_id)
+            for entry in reading.entries:
+                insert = "INSERT INTO entries SELECT ?1, id, ?3, ?4, ?5, ?6 FROM tracks WHERE id = ?2"
+                rows(insert, reading.file_id, *astuple(entry))
+
+    def tidy(self) -> None:
+        """Drop offline files that have turned up elsewhere in their folder, and long-missing tracks."""
+        with self.database.transaction() as connection:
+            connection.execute("""
+                DELETE FROM files AS gone WHERE offline AND EXISTS (
+                    SELECT 1 FROM entries AS old JOIN entries AS new ON new.track = old.track
+                    JOIN files AS here ON here.id = new.file
+                    WHERE old.file = gone.id AND here.folder = gone.folder AND NOT here.offline)""")
+            used = "id IN (SELECT track FROM entries)"
+            connection.execute(f"UPDATE tracks SET missing_since = NULL WHERE missing_since AND {used}")
+            connection.execute(
+                f"UPDATE tracks SET missing_since = ? WHERE missing_since IS NULL AND NOT {used}",
+                [time.time()],
+            )
+            connection.execute("DELETE FROM tracks WHERE missing_since < ?", [time.time() - _KEEP_MISSING_S])
+
+
+def _row(found: Found) -> list[object]:
+    return [found.size, found.modified_s, os.fsencode(found.mount), False]
+
+
+def _add_file(connection: sqlite3.Connection, folder_id: int, path: str, found: Found, moved_id: int | None) -> int:
+    """A file that seems to have moved keeps its tracks, and so goes on answering, until reading it says otherwise."""
+    upsert = """
+        INSERT INTO files (id, folder, path, size, modified_s, mount, offline) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+        ON CONFLICT (id) DO UPDATE SET (path, mount, offline, stamp, error) = (?3, ?6, ?7, NULL, NULL) RETURNING id"""
+    return int(connection.execute(upsert, [moved_id, folder_id, os.fsencode(path), *_row(found)]).fetchall()[0][0])
+
+
+def _folder_id(connection: sqlite3.Connection, folder: Path, scan: Scan, may_rename: bool) -> int | None:
+    """A folder that is new by name may be a vanished one, moved or mounted elsewhere; that one is renamed."""
+    known = dict(connection.execute("SELECT path, id FROM folders").fetchall())
+    if (name := os.fsencode(folder)) in known:
+        return int(known[name])
+    if not scan.files:
+        return None
+    here = {(os.fsencode(path), file.size) for path, file in scan.files.items()}
+    for old_name, folder_id in known.items() if may_rename else ():
+        there = set(connection.execute("SELECT path, size FROM files WHERE folder = ?", [folder_id]))
+        if len(here & there) > _SAME_FOLDER_SHARE * len(there) and not Scan(Path(os.fsdecode(old_name))).files:
+            connection.execute("UPDATE folders SET path = ? WHERE id = ?", [name, folder_id])
+            return int(folder_id)
+    return connection.execute("INSERT INTO folders (path) VALUES (?)", [name]).lastrowid

@@ -1,0 +1,1 @@
+"""The three searches, and the interface and storage format that they share."""

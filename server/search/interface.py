@@ -1,0 +1,75 @@
+"""What a search is: analyse a track, open an index, take a query's features, rank candidates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from humdinger.server.search.segment import Arrays, Segment
+from humdinger.shared.features.batch import FeatureBatch
+from humdinger.shared.features.framing import Floats, Records
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A track that may be the answer."""
+
+    track_id: str
+    confidence: float
+    """The probability that it is."""
+    position_s: float
+    """Where in the track the query began."""
+
+
+@dataclass(frozen=True)
+class SegmentView:
+    """A segment, and which track each of its slots stands for; None is a slot to pass over."""
+
+    segment: Segment
+    track_ids: Sequence[str | None]
+
+
+class Analyser(Protocol):
+    """Hears one track, block by block, in memory that grows only with its result."""
+
+    def push(self, samples: Floats) -> None:
+        """Take the next mono sound."""
+
+    def finish(self) -> Arrays:
+        """Return what to store: the same names for every track, even for one too short to have rows."""
+
+
+class Query(Protocol):
+    """One search in progress. It does no I/O, and is used by one thread at a time."""
+
+    def push(self, features: FeatureBatch) -> None:
+        """Take the next features. The work may wait until `rank`."""
+
+    def rank(self, top: int) -> list[Candidate]:
+        """The likeliest tracks so far, best first, whatever the batches and the earlier calls were."""
+
+
+class Index(Protocol):
+    """A fixed set of tracks, shared by all queries."""
+
+    def query(self) -> Query:
+        """Begin a search."""
+
+
+IndexT = TypeVar("IndexT", bound=Index, covariant=True)
+
+
+@dataclass(frozen=True)
+class Search(Generic[IndexT]):
+    """Everything that the library needs to know of one search."""
+
+    name: str
+    version: int
+    """Raised when the analysis changes, so that stored tracks are analysed again."""
+    analyser: Callable[[], Analyser]
+    build_tables: Callable[[Segment], Arrays]
+    """Lookup tables for a segment's columns, made again whenever segments merge."""
+    open_index: Callable[[Sequence[SegmentView]], IndexT]
+    analyse_notes: Callable[[Records], Arrays] | None = None
+    """For a search that can use a MIDI file's melody: `start_s`, `end_s` and `midi` of each note."""
+    scattered: tuple[str, ...] = ()
+    """The arrays of a segment in which a query reads only here and there."""

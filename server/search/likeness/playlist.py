@@ -1,0 +1,119 @@
+"""Playlists: choose tracks like the seeds, then order them so that neighbours flow."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf
+from typing import Protocol
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from humdinger.server.search.interface import Candidate
+from humdinger.server.search.likeness.index import LikenessIndex
+from humdinger.shared.features.framing import Floats
+
+_LONGEST_OVERRUN_S = 300.0
+# Ordering compares all pairs, so a long playlist is ordered one stretch at a time.
+_STRETCH_TRACKS = 100
+_SMALLEST_SAVING = 1e-5
+
+
+class PlaylistTrack(Protocol):
+    """What a playlist needs to know of a track."""
+
+    @property
+    def artist(self) -> str | None: ...
+
+    @property
+    def duration_s(self) -> float: ...
+
+
+def build_playlist(
+    index: LikenessIndex,
+    seed_ids: Sequence[str],
+    tracks: Mapping[str, PlaylistTrack],
+    *,
+    count: int | None,
+    duration_s: float | None,
+    per_artist: int,
+) -> list[Candidate]:
+    """A playlist that starts with the first seed and holds every seed, whatever the limits.
+
+    The seeds take turns to add their nearest track, until there are `count` tracks, they last `duration_s`
+    (and at most five minutes more), or none is left. Passed over are those not in `tracks`, and those whose
+    artist has `per_artist` already. `confidence` is the likeness to the seed that chose the track.
+    Raises `RefusedError` for a seed without sound.
+    """
+    seed_ids = list(dict.fromkeys(seed_ids))
+    # With no seed at all, the index words the refusal.
+    turns = deque([index.neighbours([seed_id]) for seed_id in seed_ids] or [index.neighbours([])])
+    selection = _Selection(
+        tracks, inf if count is None else count, inf if duration_s is None else duration_s, per_artist
+    )
+    for seed_id in seed_ids:
+        selection.add(Candidate(seed_id, 1.0, 0.0))
+    while turns and not selection.is_full():
+        ranking = turns.popleft()
+        if found := next(filter(selection.admits, ranking), None):
+            selection.add(found)
+            turns.append(ranking)
+    return list(_flowing(index, list(selection.chosen.values())))
+
+
+class _Selection:
+    """The tracks so far, and the room that is left."""
+
+    def __init__(self, tracks: Mapping[str, PlaylistTrack], count: float, duration_s: float, per_artist: int) -> None:
+        self.chosen: dict[str, Candidate] = {}
+        self._tracks = tracks
+        self._count = count
+        self._left_s = duration_s
+        self._per_artist = per_artist
+        self._artists: Counter[str] = Counter()
+
+    def is_full(self) -> bool:
+        return len(self.chosen) >= self._count or self._left_s <= 0
+
+    def admits(self, candidate: Candidate) -> bool:
+        track = self._tracks.get(candidate.track_id)
+        if track is None or candidate.track_id in self.chosen:
+            return False
+        artist = _artist_key(track)
+        capped = bool(artist) and self._artists[artist] >= self._per_artist
+        return not capped and track.duration_s <= self._left_s + _LONGEST_OVERRUN_S
+
+    def add(self, candidate: Candidate) -> None:
+        track = self._tracks[candidate.track_id]
+        self.chosen[candidate.track_id] = candidate
+        self._artists[_artist_key(track)] += 1
+        self._left_s -= track.duration_s
+
+
+def _artist_key(track: PlaylistTrack) -> str:
+    return normalize("NFKC", track.artist or "").casefold().strip()
+
+
+def _flowing(index: LikenessIndex, chosen: list[Candidate]) -> Iterator[Candidate]:
+    last = chosen[0]
+    yield last
+    for start in range(1, len(chosen), _STRETCH_TRACKS):
+        stretch = [last, *chosen[start : start + _STRETCH_TRACKS]]
+        path = _short_path(1 - index.likeness_among([candidate.track_id for candidate in stretch]))
+        yield from (stretch[place] for place in path[1:])
+        last = stretch[path[-1]]
+
+
+def _short_path(distances: Floats) -> NDArray[np.intp]:
+    """A path from the first point through all: reverse whichever part saves most, while one does (2-opt)."""
+    # A last point at no distance from any other lets the path end anywhere.
+    padded = np.pad(distances, (0, 1))
+    path = np.arange(len(padded))
+    while True:
+        ordered = padded[path][:, path]
+        steps = ordered.diagonal(1)
+        savings = np.triu(steps[:, None] + steps - ordered[:-1, :-1] - ordered[1:, 1:], 2)
+        before, last = np.unravel_index(savings.argmax(), savings.shape)
+        if savings[before, last] < _SMALLEST_SAVING:
+            return path[:-1]
+        path[before + 1 : last + 1] = path[last:before:-1]

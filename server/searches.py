@@ -1,8 +1,0 @@
-"""The searches that the library feeds."""
-
-from typing import Any
-
-from humdinger.server import likeness, melody, recording
-from humdinger.server.search import Search
-
-SEARCHES: tuple[Search[Any], ...] = (melody.SEARCH, recording.SEARCH, likeness.SEARCH)

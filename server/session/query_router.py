@@ -1,0 +1,87 @@
+"""One query: its features go to every search, and the mode, or what is heard, decides which one answers."""
+
+import heapq
+
+from humdinger.server.search.interface import Candidate, Query
+from humdinger.server.session.snapshot import Snapshot
+from humdinger.server.session.sound_class import SoundClass, SoundClassifier
+from humdinger.server.session.verdict import UNSURE, Answer, judge, through_noise
+from humdinger.shared.features.batch import FeatureBatch
+from humdinger.shared.messages import Mode
+
+_LIKELIER_THAN_NOT = 0.5
+
+
+class QueryRouter:
+    """Searches work only when asked to rank, so those that do not answer cost next to nothing."""
+
+    def __init__(self, snapshot: Snapshot, mode: Mode) -> None:
+        self._mode = mode
+        self._track_ids = snapshot.listing.tracks.keys()
+        self._classifier = SoundClassifier()
+        self._hum = snapshot.melody.query()
+        self._tune = snapshot.melody.tune_query()
+        self._recording = snapshot.recording.query()
+        self._solo_recording = snapshot.recording.query(is_clear_sound=True)
+        self._likeness = snapshot.likeness.query()
+        searches: dict[Mode, list[Query]] = {
+            "hum": [self._hum, self._tune],
+            "room": [self._recording],
+            "similar": [self._likeness],
+            "auto": [self._hum, self._tune, self._recording, self._solo_recording, self._likeness],
+        }
+        self._searches = searches[mode]
+
+    def push(self, features: FeatureBatch) -> None:
+        self._classifier.push(features)
+        for search in self._searches:
+            search.push(features)
+
+    def answer(self, top: int, interim: bool = False) -> Answer:
+        """An `interim` answer comes at once, and may miss a tune that the last half second has brought forward."""
+        sound = self._classifier.classify()
+        if sound is SoundClass.SILENCE:
+            return Answer("hum" if self._mode == "auto" else self._mode, "none", [])
+        match self._mode:
+            case "hum":
+                return self._hummed(top, sound, interim)
+            case "room":
+                return judge("room", self._recording.rank(top))
+            case "similar":
+                return self._sound_alikes(top, sound)
+            case "auto":
+                return self._whichever_fits(top, sound, interim)
+
+    def _hummed(self, top: int, sound: SoundClass, interim: bool) -> Answer:
+        hummed = judge("hum", self._hum.rank(top, interim))
+        if sound is SoundClass.NOISE:
+            return through_noise(hummed if hummed.candidates else judge("hum", self._equally_unlikely(top)))
+        if hummed.candidates and (sound is SoundClass.VOICE or hummed.verdict == "match"):
+            return hummed
+        in_the_mix = judge("hum", self._tune.rank(top, interim), can_match=sound is SoundClass.MUSIC)
+        return max(in_the_mix, hummed, key=lambda answer: answer.confidence)
+
+    def _equally_unlikely(self, top: int) -> list[Candidate]:
+        """Sound without one note favours no track, but only silence is answered with an empty list."""
+        return [Candidate(track_id, 0.0, 0.0) for track_id in heapq.nsmallest(top, self._track_ids)]
+
+    def _sound_alikes(self, top: int, sound: SoundClass) -> Answer:
+        answer = judge("similar", self._likeness.rank(top))
+        return through_noise(answer) if sound is SoundClass.NOISE else answer
+
+    def _whichever_fits(self, top: int, sound: SoundClass, interim: bool) -> Answer:
+        # Most lone voices are hums, for which every vote is wasted.
+        recording = judge("room", (self._solo_recording if sound is SoundClass.VOICE else self._recording).rank(top))
+        if recording.verdict == "match" and sound is not SoundClass.VOICE:
+            return recording
+        tune = self._hummed(top, sound, interim)
+        if sound is not SoundClass.MUSIC:
+            # A few pure notes can line up with a record's by chance, so another sure tune overrules that.
+            overruled = tune.verdict == "match" and tune.leader != recording.leader
+            return recording if recording.verdict == "match" and not overruled else tune
+        if recording.confidence >= max(tune.confidence, UNSURE):
+            return recording
+        sound_alikes = self._sound_alikes(top, sound)
+        if tune.confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
+            return judge("hum", tune.candidates, can_match=False)
+        return sound_alikes

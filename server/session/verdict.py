@@ -1,0 +1,42 @@
+"""From ranked candidates to what the user is told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from humdinger.server.search.interface import Candidate
+from humdinger.shared.messages import Answerer, Verdict
+
+MATCH = 0.9
+"""The confidence from which the leader is the answer."""
+UNSURE = 0.15
+"""The confidence from which it is worth a look."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    mode: Answerer
+    verdict: Verdict
+    candidates: Sequence[Candidate]
+
+    @property
+    def leader(self) -> str | None:
+        return self.candidates[0].track_id if self.candidates else None
+
+    @property
+    def confidence(self) -> float:
+        return self.candidates[0].confidence if self.candidates else 0.0
+
+
+def judge(mode: Answerer, candidates: Sequence[Candidate], can_match: bool = True) -> Answer:
+    """The verdict on one search's ranking. Sound-alikes are offers, and never a match."""
+    answer = Answer(mode, "none", candidates)
+    if mode == "similar":
+        return replace(answer, verdict="unsure") if candidates else answer
+    if answer.confidence >= MATCH and can_match:
+        return replace(answer, verdict="match")
+    return replace(answer, verdict="unsure") if answer.confidence >= UNSURE else answer
+
+
+def through_noise(answer: Answer) -> Answer:
+    """An answer to what seems to be noise. Only a match is worth a look: it may be a hum after all."""
+    return replace(answer, verdict="unsure" if answer.verdict == "match" else "none")

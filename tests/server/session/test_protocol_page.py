@@ -1,0 +1,55 @@
+"""A client written from docs/protocol.md alone, with none of the product's code on its side."""
+
+import hashlib
+import hmac
+import re
+import ssl
+import struct
+from pathlib import Path
+from typing import get_args
+
+from msgspec import msgpack
+from websockets.sync.client import connect
+
+from humdinger.shared import messages
+from tests.product import TUNE
+
+
+def test_a_client_written_from_the_page_pairs_and_hums_with_pitch_alone(server):
+    code = re.search(r"pair (\S+)", server.owner.run("clients", "invite").stdout)[1].replace("-", "")
+    frames = b"".join(
+        struct.pack("<HBB", 100 * midi, 200 if frame < 14 * beats - 2 else 0, 200 if frame < 14 * beats - 2 else 150)
+        for _, beats, midi in TUNE["Ode to Joy"].notes()[:20]
+        for frame in range(round(14 * beats))
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    with connect(
+        f"wss://{server.address}/agent", ssl=context, server_hostname="agent.humdinger.invalid", proxy=None
+    ) as socket:
+
+        def ask(*sent):
+            for message in sent:
+                socket.send(msgpack.encode(message))
+            return msgpack.decode(socket.recv())
+
+        fingerprint = hashlib.sha256(socket.socket.getpeercert(binary_form=True)).hexdigest()
+        key = hashlib.pbkdf2_hmac("sha256", code.encode(), fingerprint.encode(), 100_000)
+        paired = ask(
+            {"type": "pair", "protocol": 1, "name": "by the page", "proof": hmac.digest(key, b"client", "sha256")}
+        )
+        assert paired["proof"] == hmac.digest(key, b"server", "sha256")
+        assert ask({"type": "hello", "protocol": 1, "token": paired["token"]})["type"] == "welcome"
+        ranking = ask(
+            {"type": "query", "mode": "hum", "updates": False},
+            {"type": "features", "heard_s": len(frames) / 4 * 0.032, "pitch": frames},
+            {"type": "end"},
+        )
+    assert (ranking["verdict"], ranking["results"][0]["title"]) == ("match", "Ode to Joy")
+
+
+def test_the_page_names_every_message_and_field():
+    page = (Path(__file__).parents[3] / "docs/protocol.md").read_text()
+    for message in (*get_args(messages.FromClient), *get_args(messages.FromServer)):
+        for name in (message.__struct_config__.tag, *message.__struct_fields__):
+            assert re.search(rf"\b{name}\b", page), name
