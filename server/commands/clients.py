@@ -7,9 +7,9 @@ import time
 import click
 import segno
 
+from humdinger.server.api.links import pairing_link, remembered_page
 from humdinger.server.personal.access import Access
 from humdinger.server.personal.schema import open_personal, personal_folder
-from humdinger.server.web.links import pairing_link, remembered_page
 from humdinger.shared.errors import LibraryError
 from humdinger.shared.messages import Invitation
 from humdinger.shared.options import with_settings

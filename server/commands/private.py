@@ -9,10 +9,10 @@ import click
 import msgspec
 from rich.console import Console
 
+from humdinger.server.api.listeners import LOOPBACK, Listeners
 from humdinger.server.commands.index import index_with_progress, log_to_stderr
 from humdinger.server.library.storage.store import Store
 from humdinger.server.library.warm_up import warm_up, warm_up_elsewhere
-from humdinger.server.service.listeners import LOOPBACK, Listeners
 from humdinger.server.session.state import AppState
 from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer
 

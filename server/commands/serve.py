@@ -7,13 +7,13 @@ import threading
 
 import click
 
+from humdinger.server.api.advertising import advertise, reachable_addresses
+from humdinger.server.api.links import remember_page
+from humdinger.server.api.listeners import LOOPBACK, Listeners
 from humdinger.server.commands.clients import show_invitation
 from humdinger.server.commands.index import log_to_stderr
 from humdinger.server.library.warm_up import warm_up
-from humdinger.server.service.advertising import advertise, reachable_addresses
-from humdinger.server.service.listeners import LOOPBACK, Listeners
 from humdinger.server.session.state import AppState
-from humdinger.server.web.links import remember_page
 from humdinger.shared.credentials import Credential, save_credential
 from humdinger.shared.errors import LibraryError, SettingsError
 from humdinger.shared.options import with_settings

@@ -21,7 +21,7 @@ from humdinger.server.library.storage.store import _MOST_MERGED_BYTES, Store
 from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.data import labelled_queries
 from tests.product import User, save, wait_for
-from tests.server.web.client import Http
+from tests.server.api.client import Http
 
 _ALBUM_TRACKS, _TRACK_S = 12, 10
 _PLAYLIST_TRACKS = 50

@@ -24,7 +24,7 @@ from humdinger.server.personal.history import History
 from humdinger.server.personal.schema import open_personal
 from humdinger.shared.messages import Play
 from tests.product import User, arrangement, save
-from tests.server.web.client import Http
+from tests.server.api.client import Http
 
 _GROUPS = ("help", "demo", "start", "status", "history", "teach", "query", "monitor")
 _PLAYS_A_YEAR = 365 * 100

@@ -13,7 +13,7 @@ from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks.data import labelled_queries
 from tests.benchmarks.library import library_arguments
 from tests.product import LIBRARY, TUNE, User, arrangement, save
-from tests.server.web.browser import (
+from tests.server.api.browser import (
     DESKTOP,
     INSECURE_HOST,
     PHONE,
@@ -22,8 +22,8 @@ from tests.server.web.browser import (
     invitation_link,
     open_browser,
 )
-from tests.server.web.client import Http
-from tests.server.web.tour import tour
+from tests.server.api.client import Http
+from tests.server.api.tour import tour
 
 # Notes when each block of sound leaves the page, and when the frame that shows each ranking has been painted.
 STOPWATCH = """
@@ -67,7 +67,7 @@ def hum(browser, page, row):
 def weight(options, browser, scratch):
     """Every file of the page, whether or not a visit needs it."""
     with User(scratch / "home").serving(indexed=False) as server:
-        names = [file.name for file in (files("humdinger.server.web") / "static").iterdir()]
+        names = [file.name for file in (files("humdinger.server.api") / "static").iterdir()]
         for encoding in ("gzip", "identity"):
             replies = [Http(server)(f"/{name}", Accept_Encoding=encoding) for name in names]
             assert {reply.status for reply in replies} == {200}

@@ -13,7 +13,7 @@ from humdinger.shared.credentials import load_credentials
 from humdinger.shared.errors import UnpairedError
 from tests.agent.network.test_connecting import advertised, newcomer
 from tests.product import PATIENCE_S, wait_for
-from tests.server.service.running import running
+from tests.server.api.running import running
 
 __all__ = ["newcomer"]
 

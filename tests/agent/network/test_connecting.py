@@ -9,14 +9,14 @@ from humdinger.agent.network import connecting as finding
 from humdinger.agent.network import discovery
 from humdinger.agent.network.client import Address, Connection
 from humdinger.agent.network.connecting import connected
-from humdinger.server.service.advertising import advertise
+from humdinger.server.api.advertising import advertise
 from humdinger.server.session.conversation import Conversation
 from humdinger.shared import protocol
 from humdinger.shared.credentials import Credential, load_credentials, save_credential
 from humdinger.shared.errors import ProtocolError, ServerError, SettingsError, UnpairedError
 from humdinger.shared.messages import Welcome
 from humdinger.shared.settings import Settings
-from tests.server.service.running import running
+from tests.server.api.running import running
 
 ON_LOOPBACK = Settings(interfaces=("127.0.0.1",))
 

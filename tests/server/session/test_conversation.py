@@ -7,7 +7,7 @@ from humdinger.shared import messages as m
 from humdinger.shared import protocol
 from humdinger.shared.errors import ProtocolError
 from humdinger.shared.settings import Settings
-from tests.server.service.running import copy_of_index
+from tests.server.api.running import copy_of_index
 
 
 @pytest.fixture(scope="module")

@@ -45,7 +45,7 @@ class Listen(StartQuery, frozen=True, tag="listen"):
 _controls: msgspec.json.Decoder[Listen | End] = msgspec.json.Decoder(Listen | End)
 
 
-class Hearing:
+class AudioQuery:
     """One query's sound. It is gone as soon as its features are made; only the pitch of its first minute is kept."""
 
     def __init__(self, mode: str) -> None:
@@ -88,12 +88,12 @@ class Hearing:
         return True
 
 
-class SoundCodec:
+class ListenCodec:
     """The `decode` and `encode` of one socket, which carries one query."""
 
     def __init__(self, token: str) -> None:
         self._token = token
-        self._hearing: Hearing | None = None
+        self._query: AudioQuery | None = None
         self._resampler: LiveResampler
 
     def decode(self, frame: bytes | str) -> list[FromClient]:
@@ -102,32 +102,32 @@ class SoundCodec:
         control = protocol.decode(_controls, frame)
         if isinstance(control, End):
             return [control]
-        if self._hearing:
+        if self._query:
             raise ProtocolError("This socket carries one query; open another.")
-        self._hearing = Hearing(control.mode)
+        self._query = AudioQuery(control.mode)
         self._resampler = LiveResampler(control.rate_hz)
         return [Hello(protocol.VERSION, self._token), control]
 
     def encode(self, reply: FromServer) -> str:
-        described = self._hearing.describe(reply) if self._hearing and isinstance(reply, Ranking) else reply
+        described = self._query.describe(reply) if self._query and isinstance(reply, Ranking) else reply
         return msgspec.json.encode(described).decode()
 
     def _hear(self, frame: bytes) -> Features:
-        if not self._hearing or len(frame) % 4:
+        if not self._query or len(frame) % 4:
             raise ProtocolError("Send listen first, and then sound as 32-bit floats; see docs/http-api.md.")
         samples = np.nan_to_num(np.frombuffer(frame, "<f4")).clip(-1, 1)
-        return self._hearing.push(self._resampler.push(samples) if len(samples) else samples)
+        return self._query.push(self._resampler.push(samples) if len(samples) else samples)
 
 
 def query_recording(state: AppState, start: StartQuery, recording: bytes) -> dict[str, object]:
     """The final ranking for the bytes of an audio file."""
-    stream, hearing = QueryStream(state, start), Hearing(start.mode)
+    stream, query = QueryStream(state, start), AudioQuery(start.mode)
     try:
         for block in decode(io.BytesIO(recording)):
-            stream.push(hearing.push(block))
+            stream.push(query.push(block))
     except UnreadableFileError as error:
         raise RefusedError(f"That file {error}.") from error
-    return hearing.describe(stream.finish())
+    return query.describe(stream.finish())
 
 
 def teach_take(state: AppState, start: StartTake, take: bytes) -> Lessons:

@@ -29,7 +29,7 @@ _PARTIALS = (1, 0.5, 0.3, 0.12, 0.06)
 _LONGEST_NOTE_S = 8.0
 
 
-class Wav:
+class VirtualWav:
     def __init__(self, file: Path, start_s: float, duration_s: float) -> None:
         self._file = file
         # The format ends at 4 GB, which is under seven hours at the full rate.

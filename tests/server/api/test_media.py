@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from humdinger.server.web.covers import cover_jpeg
-from humdinger.server.web.playback import Wav
+from humdinger.server.api.covers import cover_jpeg
+from humdinger.server.api.playback import VirtualWav
 from humdinger.shared.errors import UnreadableFileError
 
 RATE_HZ = 44_100
@@ -59,7 +59,7 @@ def frequency_hz(samples):
     ],
 )
 def test_seeking_reaches_the_same_moment_in_any_format(tmp_path, name, codec, rate_hz):
-    second_of_a_cue_sheet = Wav(encoded(tmp_path / name, codec, rate_hz), 2.0, 4.0)
+    second_of_a_cue_sheet = VirtualWav(encoded(tmp_path / name, codec, rate_hz), 2.0, 4.0)
     for from_s in (0.0, 2.5):
         heard_at_s = (frequency_hz(left_channel(second_of_a_cue_sheet, from_s, 0.1)) - 300) / 200 - 0.05
         assert heard_at_s == pytest.approx(2.0 + from_s, abs=0.06)
@@ -67,7 +67,7 @@ def test_seeking_reaches_the_same_moment_in_any_format(tmp_path, name, codec, ra
 
 @pytest.fixture(scope="module")
 def lossless(tmp_path_factory):
-    wav = Wav(encoded(tmp_path_factory.mktemp("lossless") / "a.flac", "flac"), 0.0, SECONDS + 0.1)
+    wav = VirtualWav(encoded(tmp_path_factory.mktemp("lossless") / "a.flac", "flac"), 0.0, SECONDS + 0.1)
     return wav, b"".join(wav.read(0, wav.size))
 
 
@@ -84,7 +84,7 @@ def test_any_range_is_a_part_of_the_whole(lossless, data):
 
 
 def test_ten_hours_fit_in_the_format(tmp_path):
-    wav = Wav(encoded(tmp_path / "a.flac", "flac"), 0.0, 36_000.0)
+    wav = VirtualWav(encoded(tmp_path / "a.flac", "flac"), 0.0, 36_000.0)
     header = b"".join(wav.read(0, 44))
     (bytes_per_s,), (data_bytes,) = struct.unpack_from("<I", header, 28), struct.unpack_from("<I", header, 40)
     assert data_bytes == 36_000 * bytes_per_s == wav.size - 44
@@ -92,7 +92,7 @@ def test_ten_hours_fit_in_the_format(tmp_path):
 
 def test_a_missing_file_fails_before_any_byte(tmp_path):
     with pytest.raises(UnreadableFileError):
-        next(Wav(tmp_path / "gone.flac", 0.0, 5.0).read(0, 2))
+        next(VirtualWav(tmp_path / "gone.flac", 0.0, 5.0).read(0, 2))
 
 
 def test_midi_plays_its_notes(tmp_path):
@@ -102,7 +102,7 @@ def test_midi_plays_its_notes(tmp_path):
         for kind, time in (("note_on", 0), ("note_off", 1440))
     ]
     mido.MidiFile(tracks=[mido.MidiTrack(events)]).save(tmp_path / "a.mid")
-    wav = Wav(tmp_path / "a.mid", 0.0, 3.0)
+    wav = VirtualWav(tmp_path / "a.mid", 0.0, 3.0)
     assert [frequency_hz(left_channel(wav, from_s, 0.5)) for from_s in (0.7, 2.0)] == [440, 880]
     assert np.array_equal(left_channel(wav, 0, 3)[RATE_HZ // 2 :], left_channel(wav, 0.5, 2.5))
 

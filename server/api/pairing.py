@@ -8,9 +8,9 @@ import segno
 from starlette.requests import Request
 from starlette.responses import Response
 
-from humdinger.server.service import api
+from humdinger.server.api import http
+from humdinger.server.api.links import pairing_link, remembered_page
 from humdinger.server.session.state import AppState
-from humdinger.server.web.links import pairing_link, remembered_page
 from humdinger.shared.messages import Name
 
 _COOKIE_S = 400 * 24 * 3600  # The most that browsers allow; each visit renews it.
@@ -26,11 +26,11 @@ _pages = msgspec.json.Decoder(_Page)
 
 async def session(request: Request) -> Response:
     """POST pairs with a code; both that and GET say which client this is."""
-    token = await api.new_token(request) if request.method == "POST" else api.token_of(request)
-    response = api.json_response({"client": await asyncio.to_thread(api.keeper_of(request).access.client_id, token)})
+    token = await http.new_token(request) if request.method == "POST" else http.token_of(request)
+    response = http.json_response({"client": await asyncio.to_thread(http.state_of(request).access.client_id, token)})
     # With no path, the cookie covers the folder of this URL, wherever a reverse proxy has put that.
     response.set_cookie(
-        api.cookie_name(request),
+        http.cookie_name(request),
         token,
         _COOKIE_S,
         path=None,
@@ -42,9 +42,9 @@ async def session(request: Request) -> Response:
 
 
 async def invite(request: Request) -> Response:
-    client_id = await api.authorise(request)
-    page = await api.read_body(request, _pages)
-    return await api.respond(client_id, _invitation, api.keeper_of(request), page.page_url)
+    client_id = await http.authorise(request)
+    page = await http.read_body(request, _pages)
+    return await http.respond(client_id, _invitation, http.state_of(request), page.page_url)
 
 
 def _invitation(state: AppState, page_url: str) -> dict[str, object]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from humdinger.server.web.hearing import Hearing
+from humdinger.server.api.audio_query import AudioQuery
 from humdinger.shared.features.framing import RATE_HZ, midi_to_hz
 from humdinger.shared.messages import Ranking, Result
 
@@ -10,12 +10,12 @@ SURE = [Result(id="a", path=None, title="A", confidence=1.0, position_s=0.0)]
 
 def hear(notes):
     """`enough` after each note of a second, with a search that is sure from the first; and the final ranking."""
-    hearing, told = Hearing("hum"), []
+    query, told = AudioQuery("hum"), []
     for heard_s, midi in enumerate(notes, 1):
         phase = 2 * np.pi * midi_to_hz(np.array(midi)) * np.arange(RATE_HZ) / RATE_HZ
-        hearing.push((0.2 * np.sin(phase) + 0.1 * np.sin(2 * phase)).astype(np.float32))
-        told.append(hearing.describe(Ranking(False, heard_s, "hum", "match", 1, 1, SURE))["enough"])
-    return told, hearing.describe(Ranking(True, len(notes), "hum", "match", 1, 1, SURE))
+        query.push((0.2 * np.sin(phase) + 0.1 * np.sin(2 * phase)).astype(np.float32))
+        told.append(query.describe(Ranking(False, heard_s, "hum", "match", 1, 1, SURE))["enough"])
+    return told, query.describe(Ranking(True, len(notes), "hum", "match", 1, 1, SURE))
 
 
 @pytest.mark.parametrize(("notes", "teachable"), [([57, 60, 64], False), ([57, 60, 64, 62, 59, 55, 57], True)])

@@ -9,7 +9,7 @@ import msgspec
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
 
-from humdinger.server.service.pump import GREETING_S, turn_of
+from humdinger.server.api.websocket import GREETING_S, job_slots
 from humdinger.server.session.requests import answer
 from humdinger.server.session.state import AppState
 from humdinger.shared import messages, protocol
@@ -32,7 +32,7 @@ _requests: msgspec.json.Decoder[messages.Request] = msgspec.json.Decoder(message
 _pairing_forms = msgspec.json.Decoder(_PairingForm)
 
 
-def keeper_of(connection: HTTPConnection) -> AppState:
+def state_of(connection: HTTPConnection) -> AppState:
     state: AppState = connection.app.state.state
     return state
 
@@ -43,7 +43,7 @@ def address_of(connection: HTTPConnection) -> str:
 
 def cookie_name(connection: HTTPConnection) -> str:
     """Browsers keep cookies by host and not by port, so each server has a name of its own."""
-    return f"humdinger-{keeper_of(connection).access.fingerprint[:8]}"
+    return f"humdinger-{state_of(connection).access.fingerprint[:8]}"
 
 
 def token_of(connection: HTTPConnection) -> str:
@@ -54,7 +54,7 @@ def token_of(connection: HTTPConnection) -> str:
 
 async def authorise(connection: HTTPConnection) -> str:
     """The client's id, or `UnpairedError`."""
-    return await asyncio.to_thread(keeper_of(connection).access.client_id, token_of(connection))
+    return await asyncio.to_thread(state_of(connection).access.client_id, token_of(connection))
 
 
 def json_response(content: object, status_code: int = 200) -> Response:
@@ -63,7 +63,7 @@ def json_response(content: object, status_code: int = 200) -> Response:
 
 async def respond(client_id: str, work: Callable[..., object], *arguments: object) -> Response:
     """Do some work in the client's turn, off the event loop, and answer with its result."""
-    async with turn_of(client_id):
+    async with job_slots(client_id):
         return json_response(await asyncio.to_thread(work, *arguments))
 
 
@@ -74,14 +74,14 @@ async def explain(_: Request, error: Exception) -> Response:
 
 
 async def health(request: Request) -> Response:
-    healthy = keeper_of(request).problem is None
+    healthy = state_of(request).problem is None
     return json_response({"status": "ok" if healthy else "degraded"})
 
 
 async def new_token(request: Request) -> str:
     """For the pairing code in the body."""
     form = await read_body(request, _pairing_forms)
-    return await asyncio.to_thread(keeper_of(request).access.pair_by_code, form.code, form.name, address_of(request))
+    return await asyncio.to_thread(state_of(request).access.pair_by_code, form.code, form.name, address_of(request))
 
 
 async def pair(request: Request) -> Response:
@@ -90,12 +90,12 @@ async def pair(request: Request) -> Response:
 
 async def ask(request: Request) -> Response:
     client_id = await authorise(request)
-    return await respond(client_id, answer, keeper_of(request), await read_body(request, _requests))
+    return await respond(client_id, answer, state_of(request), await read_body(request, _requests))
 
 
 async def now_playing(request: Request) -> Response:
     await authorise(request)
-    return json_response(_now_playing(keeper_of(request)))
+    return json_response(_now_playing(state_of(request)))
 
 
 async def events(request: Request) -> Response:
@@ -112,7 +112,7 @@ def _now_playing(state: AppState) -> messages.Plays:
 
 
 async def _changes(request: Request) -> AsyncIterator[bytes]:
-    state = keeper_of(request)
+    state = state_of(request)
     told, told_s = None, 0.0
     while not state.stop.is_set():
         playing = _now_playing(state)

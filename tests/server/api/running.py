@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from humdinger.agent.network.client import Address, Connection
-from humdinger.server.service.listeners import LOOPBACK, Listeners
+from humdinger.server.api.listeners import LOOPBACK, Listeners
 from humdinger.server.session.state import AppState
 from humdinger.shared.settings import Settings
 

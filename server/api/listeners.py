@@ -15,8 +15,8 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from websockets.exceptions import InvalidState
 
-from humdinger.server.service.app import build_app
-from humdinger.server.service.door import Door
+from humdinger.server.api.app import build_app
+from humdinger.server.api.connection_limiter import ConnectionLimiter
 from humdinger.server.session.state import AppState
 from humdinger.shared import protocol
 from humdinger.shared.errors import ServerError, SettingsError
@@ -45,9 +45,9 @@ class Listeners:
 
     async def serve(self) -> None:
         """Answer until the state's `stop`."""
-        door = Door()
+        limiter = ConnectionLimiter()
         config = uvicorn.Config(
-            door.paced(build_app(self._state)),
+            limiter.rate_limited(build_app(self._state)),
             http="h11",
             ws="websockets-sansio",
             ws_max_size=protocol.MAX_MESSAGE_BYTES,
@@ -59,24 +59,24 @@ class Listeners:
             proxy_headers=False,
             server_header=False,
         )
-        server = _Server(config, door, self._state.stop)
+        server = _UvicornServer(config, limiter, self._state.stop)
         http = partial(H11Protocol, config, server.server_state, {})
         with self._secure, self._plain:
             async with asyncio.TaskGroup() as tasks:
                 server.admitting = [
-                    tasks.create_task(door.admit(self._secure, self._tls, http)),
-                    tasks.create_task(door.admit(self._plain, None, http)),
+                    tasks.create_task(limiter.admit(self._secure, self._tls, http)),
+                    tasks.create_task(limiter.admit(self._plain, None, http)),
                 ]
                 await server.serve(sockets=[])
 
 
-class _Server(uvicorn.Server):
-    """Answers the connections that the door admits."""
+class _UvicornServer(uvicorn.Server):
+    """Answers the connections that the limiter admits."""
 
-    def __init__(self, config: uvicorn.Config, door: Door, stop: threading.Event) -> None:
+    def __init__(self, config: uvicorn.Config, limiter: ConnectionLimiter, stop: threading.Event) -> None:
         super().__init__(config)
         self.admitting: list[asyncio.Task[None]] = []
-        self._door = door
+        self._limiter = limiter
         self._stop = stop
 
     @contextmanager
@@ -84,7 +84,7 @@ class _Server(uvicorn.Server):
         yield  # They set `stop`, which ends the indexing too.
 
     async def on_tick(self, counter: int) -> bool:
-        self._door.sweep()
+        self._limiter.sweep()
         return await super().on_tick(counter) or self._stop.is_set()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -94,7 +94,7 @@ class _Server(uvicorn.Server):
             with suppress(InvalidState):  # uvicorn's own shutdown fails on a websocket that is closing already.
                 connection.shutdown()
         await self._let_answers_finish()
-        self._door.cut_all()
+        self._limiter.cut_all()
         await self._let_answers_finish()
 
     async def _let_answers_finish(self) -> None:

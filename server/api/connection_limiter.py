@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from humdinger.server.service.pace import Pace
-from humdinger.server.service.pump import GREETING_S
+from humdinger.server.api.rate_limiter import RateLimiter
+from humdinger.server.api.websocket import GREETING_S
 
 CONNECTIONS = 200
 CONNECTIONS_PER_ADDRESS = 48
@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Guest:
+class _AcceptedSocket:
     address: str
     socket: socket.socket
     transport: asyncio.Transport | None = None
@@ -45,10 +45,10 @@ class _Guest:
             self.socket.shutdown(socket.SHUT_RDWR)
 
 
-class Door:
+class ConnectionLimiter:
     def __init__(self) -> None:
-        self._guests: list[_Guest] = []
-        self._paces: dict[str, Pace] = {}
+        self._sockets: list[_AcceptedSocket] = []
+        self._rate_limiters: dict[str, RateLimiter] = {}
         self._warned_s = -_WARN_EVERY_S
 
     async def admit(self, listener: socket.socket, tls: ssl.SSLContext | None, http: Callable[[], H11Protocol]) -> None:
@@ -62,15 +62,15 @@ class Door:
                     await asyncio.sleep(_ACCEPT_AGAIN_S)
                     continue
                 if self._has_room_for(address):
-                    self._guests.append(guest := _Guest(address, connection))
-                    handshakes.create_task(self._shake_hands(guest, tls, http))
+                    self._sockets.append(accepted := _AcceptedSocket(address, connection))
+                    handshakes.create_task(self._shake_hands(accepted, tls, http))
                 else:
                     connection.close()
                 await asyncio.sleep(0)  # While connections queue, accepting never yields of itself.
 
-    def paced(self, app: ASGIApp) -> ASGIApp:
+    def rate_limited(self, app: ASGIApp) -> ASGIApp:
         async def wait_then_answer(scope: Scope, receive: Receive, send: Send) -> None:
-            await self._pace(scope["client"][0] if scope["client"] else "").wait()
+            await self._rate_limiter(scope["client"][0] if scope["client"] else "").wait()
             await app(scope, receive, send)
 
         return wait_then_answer
@@ -78,30 +78,32 @@ class Door:
     def sweep(self) -> None:
         """Cut off the connections that ask for nothing, or do not read. Websockets keep their own idle time."""
         now_s = time.monotonic()
-        for guest in self._present():
-            if not (transport := guest.transport):
+        for accepted in self._present():
+            if not (transport := accepted.transport):
                 continue
             closing = transport.is_closing()
             unread = 0 if closing else transport.get_write_buffer_size()
             if unread or not (closing or _awaits_request(transport.get_protocol())):
-                guest.busy_s = now_s
-            if now_s - guest.busy_s > GREETING_S or unread > UNREAD_BYTES:
-                guest.cut()
-        self._paces = {address: pace for address, pace in self._paces.items() if pace.is_used()}
+                accepted.busy_s = now_s
+            if now_s - accepted.busy_s > GREETING_S or unread > UNREAD_BYTES:
+                accepted.cut()
+        self._rate_limiters = {
+            address: rate_limiter for address, rate_limiter in self._rate_limiters.items() if rate_limiter.is_used()
+        }
 
     def cut_all(self) -> None:
-        for guest in self._present():
-            guest.cut()
+        for accepted in self._present():
+            accepted.cut()
 
-    def _present(self) -> list[_Guest]:
-        self._guests = [guest for guest in self._guests if guest.socket.fileno() >= 0]
-        return self._guests
+    def _present(self) -> list[_AcceptedSocket]:
+        self._sockets = [accepted for accepted in self._sockets if accepted.socket.fileno() >= 0]
+        return self._sockets
 
-    def _pace(self, address: str) -> Pace:
-        return self._paces.setdefault(address, Pace(REQUESTS_PER_S))
+    def _rate_limiter(self, address: str) -> RateLimiter:
+        return self._rate_limiters.setdefault(address, RateLimiter(REQUESTS_PER_S))
 
     def _has_room_for(self, address: str) -> bool:
-        addresses = [guest.address for guest in self._present()]
+        addresses = [accepted.address for accepted in self._present()]
         if len(addresses) < CONNECTIONS and addresses.count(address) < CONNECTIONS_PER_ADDRESS:
             return True
         if time.monotonic() - self._warned_s > _WARN_EVERY_S:
@@ -111,15 +113,17 @@ class Door:
             )
         return False
 
-    async def _shake_hands(self, guest: _Guest, tls: ssl.SSLContext | None, http: Callable[[], H11Protocol]) -> None:
-        await self._pace(guest.address).wait()
+    async def _shake_hands(
+        self, accepted: _AcceptedSocket, tls: ssl.SSLContext | None, http: Callable[[], H11Protocol]
+    ) -> None:
+        await self._rate_limiter(accepted.address).wait()
         timeouts = {"ssl_handshake_timeout": GREETING_S, "ssl_shutdown_timeout": _CLOSING_S} if tls else {}
         with suppress(OSError):
             # Without this, a ranking waits for the last one's acknowledgement.
-            guest.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            accepted.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with suppress(OSError):  # The transport has closed the socket.
-            guest.transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-                http, guest.socket, ssl=tls, **timeouts
+            accepted.transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
+                http, accepted.socket, ssl=tls, **timeouts
             )
 
 

@@ -6,17 +6,17 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from humdinger.server.api import connection_limiter, websocket
+from humdinger.server.api.listeners import Listeners
+from humdinger.server.api.rate_limiter import RateLimiter
 from humdinger.server.personal.certificate import new_identity_pem
-from humdinger.server.service import door, pump
-from humdinger.server.service.listeners import Listeners
-from humdinger.server.service.pace import Pace
 from humdinger.server.session import conversation
 from humdinger.shared import messages as m
 from humdinger.shared import pairing, protocol
 from humdinger.shared.errors import ProtocolError, ServerError
 from tests.benchmarks.fuzz import Socket
 from tests.product import wait_for
-from tests.server.service.running import running
+from tests.server.api.running import running
 
 
 def tcp(port, source="127.0.0.1"):
@@ -37,19 +37,21 @@ def test_message_size_and_query_length(nas):
     assert status == 400 and b"at most" in body
 
 
-def test_a_pace_lets_a_burst_through_and_spreads_the_rest():
-    pace = Pace(4)
-    assert [pace.delay_s(100) for _ in range(7)] == [0, 0, 0, 0, 0.25, 0.5, 0.75]
-    assert [pace.delay_s(200) for _ in range(5)] == [0, 0, 0, 0, 0.25]
+def test_a_rate_limiter_lets_a_burst_through_and_spreads_the_rest():
+    rate_limiter = RateLimiter(4)
+    assert [rate_limiter.delay_s(100) for _ in range(7)] == [0, 0, 0, 0, 0.25, 0.5, 0.75]
+    assert [rate_limiter.delay_s(200) for _ in range(5)] == [0, 0, 0, 0, 0.25]
 
 
 def test_a_flood_is_held_back_and_still_answered(nas, monkeypatch):
     delays_s = []
-    delay_s = Pace.delay_s
-    monkeypatch.setattr(Pace, "delay_s", lambda pace, _: delays_s.append(delay_s(pace, 100)) or 0)
-    monkeypatch.setattr(Pace, "is_used", lambda _: True)  # By the real clock, a sweep would find it long unused.
-    monkeypatch.setattr(pump, "MESSAGES_PER_S", 4)
-    monkeypatch.setattr(door, "REQUESTS_PER_S", 2)
+    delay_s = RateLimiter.delay_s
+    monkeypatch.setattr(
+        RateLimiter, "delay_s", lambda rate_limiter, _: delays_s.append(delay_s(rate_limiter, 100)) or 0
+    )
+    monkeypatch.setattr(RateLimiter, "is_used", lambda _: True)  # By the real clock, a sweep would find it long unused.
+    monkeypatch.setattr(websocket, "MESSAGES_PER_S", 4)
+    monkeypatch.setattr(connection_limiter, "REQUESTS_PER_S", 2)
     with nas.greeted() as connection:
         for _ in range(7):
             connection.send(m.GetClients())
@@ -69,7 +71,7 @@ def test_a_long_file_stays_just_ahead_of_the_server_so_that_pings_get_through(na
         return handle(talk, [message for message in messages if not isinstance(message, m.Features)], breach)
 
     monkeypatch.setattr(conversation.Conversation, "handle", handle)
-    monkeypatch.setattr(pump, "_INBOX_BYTES", 100_000)
+    monkeypatch.setattr(websocket, "_QUEUE_BYTES", 100_000)
     with nas.greeted() as connection:
         for heard_s in range(0, 1000, 10):
             sent.append(heard_s)
@@ -79,9 +81,9 @@ def test_a_long_file_stays_just_ahead_of_the_server_so_that_pings_get_through(na
 
 
 def test_connections_are_limited_even_before_their_handshake(nas, monkeypatch):
-    monkeypatch.setattr(door, "CONNECTIONS", door.CONNECTIONS_PER_ADDRESS + 2)
+    monkeypatch.setattr(connection_limiter, "CONNECTIONS", connection_limiter.CONNECTIONS_PER_ADDRESS + 2)
     with ExitStack() as stack:
-        for _ in range(door.CONNECTIONS_PER_ADDRESS):
+        for _ in range(connection_limiter.CONNECTIONS_PER_ADDRESS):
             stack.enter_context(tcp(nas.address.port, "127.0.0.2"))
         assert stack.enter_context(tcp(nas.address.port, "127.0.0.2")).recv(1) == b""
         with nas.greeted(), nas.greeted(), pytest.raises(ServerError):
@@ -105,7 +107,7 @@ def test_those_who_say_nothing_are_sent_away(nas, monkeypatch):
         wait_for(lambda: opened, "the monitor to be known as one")
         with tcp(nas.listeners.local_port) as dawdling:
             dawdling.sendall(b"GET /health HT")
-            for module, name in ((door, "GREETING_S"), (pump, "GREETING_S"), (pump, "IDLE_S")):
+            for module, name in ((connection_limiter, "GREETING_S"), (websocket, "GREETING_S"), (websocket, "IDLE_S")):
                 monkeypatch.setattr(module, name, 0.5)
             with tcp(nas.address.port) as before_tls:
                 assert before_tls.recv(1) == dawdling.recv(1) == b""
@@ -116,8 +118,8 @@ def test_those_who_say_nothing_are_sent_away(nas, monkeypatch):
 
 
 def test_a_client_that_pings_and_never_reads_is_cut_off(nas, monkeypatch):
-    monkeypatch.setattr(door, "UNREAD_BYTES", 1000)
-    monkeypatch.setattr(pump, "GREETING_S", 600)
+    monkeypatch.setattr(connection_limiter, "UNREAD_BYTES", 1000)
+    monkeypatch.setattr(websocket, "GREETING_S", 600)
     with closing(Socket(nas.listeners.local_port)) as link, pytest.raises(ConnectionError):
         link.tcp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1000)
         for _ in range(1000):

@@ -4,7 +4,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from humdinger.server.service.api import json_response
+from humdinger.server.api.http import json_response
 from humdinger.shared.messages import Error
 
 _POLICY = (
@@ -22,7 +22,7 @@ _HEADERS = {
 _REFUSAL = Error("refused", "Other sites may not use this server. A reverse proxy must pass on the Host header.")
 
 
-class Guard:
+class SameOriginMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

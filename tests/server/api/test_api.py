@@ -76,7 +76,7 @@ def test_other_sites_get_no_socket(http):
 def test_files_are_served_by_track_id_only(http, music):
     for name in ("Ode%20to%20Joy.flac", "Ode", str(music / "Greensleeves.flac").replace("/", "%2F")):
         assert http(f"/api/tracks/{name}/audio").status == http(f"/api/tracks/{name}/cover").status == 404
-    assert http("/routes.py").status == http("/..%2Froutes.py").status == 404
+    assert http("/app.py").status == http("/..%2Fapp.py").status == 404
 
 
 def test_a_link_for_another_device_is_not_to_loopback(http, own_server):

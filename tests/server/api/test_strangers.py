@@ -9,8 +9,8 @@ from typing import get_args
 import pytest
 from starlette.routing import WebSocketRoute
 
+from humdinger.server.api.app import build_app
 from humdinger.server.personal import access
-from humdinger.server.service.app import build_app
 from humdinger.shared import messages as m
 from humdinger.shared import pairing, protocol
 from humdinger.shared.errors import RefusedError, UnpairedError
@@ -42,7 +42,7 @@ def test_what_is_open_to_all_gives_nothing_away(nas):
     assert nas.http("GET", "/health") == (200, b'{"status":"ok"}')
     for method in PAIRING:
         assert nas.http(*method, json.dumps({"code": pairing.new_code(), "name": "x"}))[0] == 401
-    for path in ("/../routes.py", "/..%2froutes.py", "/%2e%2e%5croutes.py"):
+    for path in ("/../app.py", "/..%2fapp.py", "/%2e%2e%5capp.py"):
         assert nas.http("GET", path)[0] == 404
 
 

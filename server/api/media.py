@@ -8,11 +8,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from humdinger.server.api import http
+from humdinger.server.api.covers import cover_jpeg
+from humdinger.server.api.playback import VirtualWav
+from humdinger.server.api.websocket import job_slots
 from humdinger.server.library.listing import file_of
-from humdinger.server.service import api
-from humdinger.server.service.pump import turn_of
-from humdinger.server.web.covers import cover_jpeg
-from humdinger.server.web.playback import Wav
 from humdinger.shared.errors import RefusedError, UnreadableFileError
 from humdinger.shared.m3u import playlist_text
 from humdinger.shared.messages import Error, Text, Track
@@ -28,10 +28,10 @@ class _Playlist(msgspec.Struct):
 
 
 async def audio(request: Request) -> Response:
-    await api.authorise(request)
+    await http.authorise(request)
     if not (track := _track_with_file(request)):
-        return api.json_response(_NO_FILE, 404)
-    wav = Wav(file_of(track), track.start_s, track.duration_s)
+        return http.json_response(_NO_FILE, 404)
+    wav = VirtualWav(file_of(track), track.start_s, track.duration_s)
     span = _span(request.headers.get("range", ""), wav.size)
     start, stop = span or (0, wav.size)
     if start >= stop:
@@ -48,25 +48,25 @@ async def audio(request: Request) -> Response:
 
 
 async def cover(request: Request) -> Response:
-    client_id = await api.authorise(request)
+    client_id = await http.authorise(request)
     if not (track := _track_with_file(request)):
-        return api.json_response(_NO_FILE, 404)
+        return http.json_response(_NO_FILE, 404)
     # A turn apart from the client's queries, so that a slow disk cannot hold up its ranking.
-    async with turn_of(f"{client_id} covers"):
+    async with job_slots(f"{client_id} covers"):
         jpeg = await asyncio.to_thread(cover_jpeg, file_of(track))
     return Response(jpeg, 200 if jpeg else 204, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
 
 
 async def playlist(request: Request) -> Response:
-    await api.authorise(request)
-    wanted = api.read_parameters(request, _Playlist)
-    tracks = filter(None, map(api.keeper_of(request).snapshot.track, wanted.tracks.split(",")))
+    await http.authorise(request)
+    wanted = http.read_parameters(request, _Playlist)
+    tracks = filter(None, map(http.state_of(request).snapshot.track, wanted.tracks.split(",")))
     text = playlist_text(tracks, (wanted.old, wanted.new) if wanted.old else None)
     return Response(text, headers={"Content-Disposition": "attachment"}, media_type="audio/x-mpegurl; charset=utf-8")
 
 
 def _track_with_file(request: Request) -> Track | None:
-    track = api.keeper_of(request).snapshot.track(request.path_params["track_id"])
+    track = http.state_of(request).snapshot.track(request.path_params["track_id"])
     return track if track and track.path else None
 
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from humdinger.server.service.pace import Pace
+from humdinger.server.api.rate_limiter import RateLimiter
 from humdinger.server.session.conversation import Conversation
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError
@@ -21,35 +21,35 @@ MESSAGES_PER_S = 1000
 
 _TICK_S = 1.0
 _JOBS_PER_CLIENT = 2
-_ROUND_S = 30.0  # Of sound. A long file is taken in pieces, so that the inbox keeps moving.
-# When the inbox is full the socket is not read, which holds the sender back, and its pings too. So it holds minutes
+_ROUND_S = 30.0  # Of sound. A long file is taken in pieces, so that the queue keeps moving.
+# When the queue is full the socket is not read, which holds the sender back, and its pings too. So it holds minutes
 # of features, for the time that a slow machine takes to compile its kernels.
-_INBOX_BYTES = 2**20
-_INBOX_FRAMES = 5000
+_QUEUE_BYTES = 2**20
+_QUEUE_FRAMES = 5000
 
 Frame = bytes | str
 Decode = Callable[[Frame], Iterable[FromClient]]
 Encode = Callable[[FromServer], Frame]
 
-_turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+_job_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
-def turn_of(client_id: str) -> asyncio.Semaphore:
+def job_slots(client_id: str) -> asyncio.Semaphore:
     """However many connections a client opens, it cannot take all the threads."""
-    return _turns.setdefault(client_id, asyncio.Semaphore(_JOBS_PER_CLIENT))
+    return _job_slots.setdefault(client_id, asyncio.Semaphore(_JOBS_PER_CLIENT))
 
 
-async def pump(socket: WebSocket, conversation: Conversation, decode: Decode, encode: Encode) -> None:
+async def serve_websocket(socket: WebSocket, conversation: Conversation, decode: Decode, encode: Encode) -> None:
     """Run until either side ends it. `decode` and `encode` are called in order, and off the event loop.
 
     The features that arrive during one round of work are handled together in the next, and no round starts until the
     last one's replies are sent. So a slow server ranks less often, a slow client is sent less, and nothing queues up.
     """
-    inbox = _Inbox()
-    reader = asyncio.create_task(inbox.fill(socket))
+    queue = _ReceiveQueue()
+    reader = asyncio.create_task(queue.fill(socket))
     try:
         with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):  # The client left, or stopped reading.
-            await _converse(socket, conversation, inbox, decode, encode)
+            await _converse(socket, conversation, queue, decode, encode)
     finally:
         reader.cancel()
         if conversation.is_monitoring:
@@ -57,7 +57,7 @@ async def pump(socket: WebSocket, conversation: Conversation, decode: Decode, en
                 await asyncio.to_thread(conversation.close)
 
 
-class _Inbox:
+class _ReceiveQueue:
     def __init__(self) -> None:
         self.heard_s = time.monotonic()
         self.client_left = False
@@ -66,14 +66,14 @@ class _Inbox:
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
 
     async def fill(self, socket: WebSocket) -> None:
-        pace = Pace(MESSAGES_PER_S)
+        rate_limiter = RateLimiter(MESSAGES_PER_S)
         while (event := await socket.receive())["type"] == "websocket.receive":
             self._frames.append(frame := event.get("text") or event.get("bytes") or b"")
             self._bytes += len(frame)
             self.heard_s = time.monotonic()
             self._arrived.set()
-            await pace.wait()
-            while self._bytes > _INBOX_BYTES or len(self._frames) > _INBOX_FRAMES:
+            await rate_limiter.wait()
+            while self._bytes > _QUEUE_BYTES or len(self._frames) > _QUEUE_FRAMES:
                 self._taken.clear()
                 await self._taken.wait()
         self.client_left = True
@@ -96,7 +96,7 @@ class _Inbox:
 
 
 async def _converse(
-    socket: WebSocket, conversation: Conversation, inbox: _Inbox, decode: Decode, encode: Encode
+    socket: WebSocket, conversation: Conversation, queue: _ReceiveQueue, decode: Decode, encode: Encode
 ) -> None:
     def work(frames: list[Frame]) -> tuple[int, list[Frame]]:
         """Take frames up to the first that is not features, so that a round has one answer to work out at most."""
@@ -112,16 +112,16 @@ async def _converse(
 
     began_s = time.monotonic()
     while not conversation.over:
-        frames = await inbox.peek()
-        if inbox.client_left:
+        frames = await queue.peek()
+        if queue.client_left:
             return
-        if overdue := _overdue(conversation, time.monotonic() - began_s, time.monotonic() - inbox.heard_s):
+        if overdue := _overdue(conversation, time.monotonic() - began_s, time.monotonic() - queue.heard_s):
             conversation.over = True
             taken, replies = 0, [encode(protocol.as_reply(overdue))]
         else:
-            async with turn_of(conversation.client_id or conversation.address):
+            async with job_slots(conversation.client_id or conversation.address):
                 taken, replies = await asyncio.to_thread(work, frames)
-        inbox.drop(taken)
+        queue.drop(taken)
         async with asyncio.timeout(IDLE_S):
             for reply in replies:
                 await (socket.send_text(reply) if isinstance(reply, str) else socket.send_bytes(reply))

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 
-class Pace:
+class RateLimiter:
     """Lets a second's worth through at once, and the rest at `per_s`."""
 
     def __init__(self, per_s: float) -> None:

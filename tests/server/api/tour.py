@@ -8,8 +8,8 @@ from humdinger.agent.streaming.files import features_of
 from humdinger.shared.decoding import decode
 from humdinger.shared.messages import StartMonitor
 from tests.product import TUNE
-from tests.server.web.browser import invitation_link
-from tests.server.web.client import owner_token
+from tests.server.api.browser import invitation_link
+from tests.server.api.client import owner_token
 
 
 @contextmanager

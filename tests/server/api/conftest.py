@@ -3,8 +3,11 @@ import shutil
 import pytest
 
 from tests.product import User, require
-from tests.server.web.browser import CHROMIUM, open_browser
-from tests.server.web.client import Http
+from tests.server.api.browser import CHROMIUM, open_browser
+from tests.server.api.client import Http
+from tests.server.api.running import nas
+
+__all__ = ["nas"]
 
 
 @pytest.fixture(scope="package")

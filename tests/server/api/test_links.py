@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import segno
 
 from tests.product import PATIENCE_S, wait_for
-from tests.server.web.client import Http
+from tests.server.api.client import Http
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 
 from humdinger.agent.demo import synthesis
 from tests.product import PATIENCE_S, TUNE, arrangement, save
-from tests.server.web.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
-from tests.server.web.client import Http
-from tests.server.web.tour import tour
+from tests.server.api.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
+from tests.server.api.client import Http
+from tests.server.api.tour import tour
 
 expect.set_options(timeout=1000 * PATIENCE_S)
 

@@ -1,1 +1,0 @@
-"""The web page, and the part of the HTTP API that only it needs."""

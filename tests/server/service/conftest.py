@@ -1,3 +1,0 @@
-from tests.server.service.running import nas
-
-__all__ = ["nas"]
