@@ -14,11 +14,11 @@ import numpy as np
 
 from humdinger.agent.capture.microphone import Block, block_samples, capturing
 from humdinger.agent.demo import synthesis
-from humdinger.agent.demo.tunes import TUNES, Tune
+from humdinger.agent.demo.tunes import TUNES, DemoTune
 from humdinger.agent.extra import require_server_extra
 from humdinger.agent.network.connecting import connect_privately
 from humdinger.agent.network.private_server import private_server
-from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.streaming.live import listen_live
 from humdinger.agent.ui.output import PlainReport, note
 from humdinger.shared.credentials import PrivateOrder, PrivateServer
@@ -41,16 +41,16 @@ def demo(settings: Settings) -> None:
     with private_server(PrivateOrder(its_own, "hum", with_page=True)) as server:
         click.echo("The demo library:\n" + "".join(f"  {tune.title}\n" for tune in TUNES))
         click.echo(f"While the demo runs, its web page is at {_page_link(server)}\n")
-        inbox = Inbox()
+        events = EventQueue()
         try:
-            with capturing(settings.microphone, inbox.deliver) as device:
+            with capturing(settings.microphone, events.deliver) as device:
                 note(f"Listening on {device.name}. Hum any part of one, in any key.")
-                _listen(server, inbox, "microphone")
+                _listen(server, events, "microphone")
         except MicrophoneError as error:
             note(str(error))
             note(f'So here is a built-in hum of "{(tune := random.choice(TUNES)).title}".')
-            with _humming(tune, (inbox := Inbox()).deliver):
-                _listen(server, inbox, "built-in hum")
+            with _humming(tune, (events := EventQueue()).deliver):
+                _listen(server, events, "built-in hum")
         click.echo("\nFor your own music: humdinger listen --library FOLDER, or humdinger serve FOLDER")
         if sys.stdin.isatty() and sys.stdout.isatty():
             click.echo(f"\nNow try it in a browser: {_page_link(server)}")
@@ -86,17 +86,17 @@ def _page_link(server: PrivateServer) -> str:
         return f"{server.page_url}#pair={connection.ask(Invite(), Invitation).code}"
 
 
-def _listen(server: PrivateServer, inbox: Inbox, source: str) -> None:
+def _listen(server: PrivateServer, events: EventQueue, source: str) -> None:
     connection, credential = connect_privately(server)
     with closing(connection):
         connection.greet(credential.token)
-        inbox.follow(connection)
+        events.follow(connection)
         report = PlainReport(source, as_json=False, updates=not sys.stdout.isatty())
-        listen_live(connection, inbox, StartQuery("hum", _TOP), None, report.show, draw=True)
+        listen_live(connection, events, StartQuery("hum", _TOP), None, report.show, draw=True)
 
 
 @contextmanager
-def _humming(tune: Tune, deliver: Callable[[Block], None]) -> Iterator[None]:
+def _humming(tune: DemoTune, deliver: Callable[[Block], None]) -> Iterator[None]:
     """Deliver a hum, and then silence, at the pace of a microphone."""
     sound, size = synthesis.hum(tune, seed=1), block_samples(synthesis.RATE_HZ)
     over = threading.Event()

@@ -6,7 +6,7 @@ import click
 
 from humdinger.agent.capture.microphone import capturing
 from humdinger.agent.commands.flags import answer_flags
-from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.ui.output import PlainReport, note
 from humdinger.shared.messages import StartQuery
 from humdinger.shared.options import with_settings
@@ -18,17 +18,17 @@ from humdinger.shared.settings import Settings
 @with_settings("mode", "top", "microphone", "server", "library")
 def listen(settings: Settings, seconds: float | None, as_json: bool, updates: bool) -> None:
     """Hum, sing or whistle, or let the room play. It stops once sure, when you fall silent, or on Ctrl-C."""
-    inbox = Inbox()
-    with capturing(settings.microphone, inbox.deliver) as device:
+    events = EventQueue()
+    with capturing(settings.microphone, events.deliver) as device:
         note(f"Listening on {device.name}.")
         # The microphone is running, so nothing is lost while the rest loads and connects.
         from humdinger.agent.network.connecting import connected
         from humdinger.agent.streaming.live import listen_live
 
         with connected(settings, settings.mode) as connection:
-            if inbox.drop_if_stale():
+            if events.drop_if_stale():
                 note("Ready now; start your tune.")
-            inbox.follow(connection)
+            events.follow(connection)
             report = PlainReport("microphone", as_json, updates or not (as_json or sys.stdout.isatty()))
             start = StartQuery(settings.mode, settings.top)
-            listen_live(connection, inbox, start, seconds, report.show, draw=not (as_json or updates))
+            listen_live(connection, events, start, seconds, report.show, draw=not (as_json or updates))

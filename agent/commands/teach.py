@@ -6,8 +6,8 @@ from humdinger.agent.capture.microphone import capturing
 from humdinger.agent.commands.flags import json_flag, seconds_flag, track_reference
 from humdinger.agent.network.client import Connection
 from humdinger.agent.network.connecting import connected
+from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.streaming.files import features_of, source_of
-from humdinger.agent.streaming.inbox import Inbox
 from humdinger.agent.streaming.live import teach_live
 from humdinger.agent.ui.output import note, print_json, track_json
 from humdinger.shared.decoding import decode
@@ -90,7 +90,7 @@ def _teach_file(connection: Connection, start: StartTake, file: str, seconds: fl
 def _teach_live(
     connection: Connection, settings: Settings, start: StartTake, name: str | None, seconds: float | None
 ) -> Lessons:
-    inbox = Inbox()
+    inbox = EventQueue()
     with capturing(settings.microphone, inbox.deliver) as device:
         note(f"Listening on {device.name}. Hum {name}, then fall silent.")
         inbox.follow(connection)

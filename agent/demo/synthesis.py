@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from humdinger.agent.demo.tunes import Tune
+from humdinger.agent.demo.tunes import DemoTune
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.tones import tone
 
@@ -19,7 +19,7 @@ _VERSES = 2
 _tone = partial(tone, rate_hz=RATE_HZ)
 
 
-def arrange(tune: Tune, seed: int) -> Floats:
+def arrange(tune: DemoTune, seed: int) -> Floats:
     """The tune twice, over chords, bass and a hi-hat; the seed picks the key and the lead."""
     rng = np.random.default_rng(seed)
     key, lead = int(rng.integers(3, 9)), _LEADS[seed % len(_LEADS)]
@@ -44,7 +44,7 @@ def arrange(tune: Tune, seed: int) -> Floats:
     return np.asarray(0.25 * np.tile(verse[: round(beats * beat_s * RATE_HZ)], _VERSES), np.float32)
 
 
-def hum(tune: Tune, seed: int, first_note: int = 0, seconds: float = 10.0, octave: int = -1) -> Floats:
+def hum(tune: DemoTune, seed: int, first_note: int = 0, seconds: float = 10.0, octave: int = -1) -> Floats:
     """In a key and tempo of its own, a little out of tune and out of time."""
     rng = np.random.default_rng(seed)
     key, beat_s = 12 * octave + rng.uniform(0, 5), 60 / tune.beats_per_minute * rng.uniform(0.88, 1.12)

@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from humdinger.agent.capture import microphone
 from humdinger.agent.capture.conversion import Converter
 from humdinger.agent.network.client import Connection
-from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.events import EventQueue
 from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
 from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.features.framing import RATE_HZ, Floats
@@ -25,13 +25,13 @@ _SLEPT_S = 10.0
 
 def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -> Generator[Floats]:
     """Blocks of about `BLOCK_S`, until the microphone goes or the machine has slept."""
-    inbox, converter = Inbox(), Converter()
+    events, converter = EventQueue(), Converter()
     blocks: list[microphone.Block] = []
-    with microphone.capturing(choice, inbox.deliver) as device:
+    with microphone.capturing(choice, events.deliver) as device:
         on_open(device.name)
         last_at = time.time()
         while True:
-            blocks += inbox.take()[0]
+            blocks += events.take()[0]
             # The stream's clock stands still in sleep, and would give every later play the wrong time.
             if time.time() - last_at > _SLEPT_S:
                 raise MicrophoneError("The machine has slept.")

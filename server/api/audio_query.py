@@ -10,6 +10,7 @@ from humdinger.server.session.state import AppState
 from humdinger.server.session.streams import QueryStream, TakeStream
 from humdinger.shared import protocol
 from humdinger.shared.decoding import decode
+from humdinger.shared.endpointing import Endpointer
 from humdinger.shared.errors import ProtocolError, RefusedError, UnreadableFileError
 from humdinger.shared.features.framing import HOP_S, RATE_HZ, Floats
 from humdinger.shared.features.pitch import PITCH, QUIETEST_DB, VOICED, energy_db
@@ -26,7 +27,6 @@ from humdinger.shared.messages import (
     StartTake,
 )
 from humdinger.shared.resampling import LiveResampler
-from humdinger.shared.stopping import Stopping
 
 TAKE_BYTES = int(protocol.MAX_TAKE_S / HOP_S) * PITCH.itemsize
 _WAIT_FOR_NOTES_S = 8.0
@@ -50,7 +50,7 @@ class AudioQuery:
 
     def __init__(self, mode: str) -> None:
         self._writer = FeatureWriter(mode)
-        self._stopping = Stopping(None)
+        self._stopping = Endpointer(None)
         self._take = bytearray()
         self._told_bytes = 0
 

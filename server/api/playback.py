@@ -16,7 +16,7 @@ import numpy as np
 from av.container import InputContainer
 
 from humdinger.server.library.formats.midi import read_tune
-from humdinger.server.library.scan import is_midi
+from humdinger.server.library.formats.suffixes import is_midi
 from humdinger.shared.decoding import open_audio
 from humdinger.shared.tones import tone
 

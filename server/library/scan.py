@@ -10,12 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-MIDI_SUFFIXES = (".kar", ".mid", ".midi")
-_MUSIC_SUFFIXES = (
-    *(".aac", ".aif", ".aifc", ".aiff", ".alac", ".ape", ".caf", ".dsf", ".flac", ".m4a", ".m4b", ".mka"),
-    *(".mp2", ".mp3", ".mpc", ".oga", ".ogg", ".opus", ".tta", ".wav", ".wma", ".wv"),
-    *MIDI_SUFFIXES,
-)
+from humdinger.server.library.formats.suffixes import MUSIC_SUFFIXES
+from humdinger.server.library.stat_key import stat_key_of
+
 _HOUSEKEEPING = frozenset(
     {"@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "$recycle.bin", "lost+found"}
     | {"system volume information", "thumbs.db", "desktop.ini"}
@@ -23,32 +20,16 @@ _HOUSEKEEPING = frozenset(
 _HIDDEN = ".[!.0-9]*"  # ._*, .Trash and .snapshots; but "...Baby One More Time" and ".38 Special" are music.
 
 
-class Found(Struct, frozen=True, gc=False):
+class ScannedFile(Struct, frozen=True, gc=False):
     """A music file."""
 
     size: int
     modified_s: float
-    stamp: str
+    stat_key: str
     """Changes when the file does, or a CUE sheet beside it."""
     sheets: tuple[Path, ...]
     mount: str
     """Where, inside the music folder, its disk or share is mounted; "" is the folder's own."""
-
-
-def is_midi(path: str | Path) -> bool:
-    return os.fspath(path).lower().endswith(MIDI_SUFFIXES)
-
-
-def stamp_of(status: os.stat_result) -> str:
-    """Taggers can keep a file's size and put back its modification time, but not the time of its last change."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def stamp_at(path: Path) -> str | None:
-    try:
-        return stamp_of(path.stat())
-    except OSError:
-        return None
 
 
 class Scan:
@@ -58,8 +39,8 @@ class Scan:
     """
 
     def __init__(self, folder: Path, exclude: Sequence[str] = ()) -> None:
-        self.files: dict[str, Found] = {}
-        self.folder_stamps: dict[Path, str | None] = {}
+        self.files: dict[str, ScannedFile] = {}
+        self.folder_stat_keys: dict[Path, str | None] = {}
         """A folder's changes when a file is added to it, removed or renamed."""
         self._folder = folder
         inside = folder.as_posix().lower() + "/"
@@ -83,9 +64,9 @@ class Scan:
         return not self.files or mount not in self._mounts or not self._unreachable.isdisjoint(above)
 
     def _enter(self, relative: str, mount: str, device_above: int | None) -> None:
-        self.folder_stamps[folder := self._folder / relative] = None
+        self.folder_stat_keys[folder := self._folder / relative] = None
         try:
-            self.folder_stamps[folder] = stamp_of(status := folder.stat())
+            self.folder_stat_keys[folder] = stat_key_of(status := folder.stat())
             if relative and status.st_ino and _identity(status) in self._visited:
                 return
             self._visited.add(_identity(status))
@@ -112,14 +93,14 @@ class Scan:
                     place((path, mount, status.st_dev))
                 elif entry.name.lower().endswith(".cue") and entry.is_file():
                     sheets[Path(entry.path)] = entry.stat()
-                elif entry.name.lower().endswith(_MUSIC_SUFFIXES) and entry.is_file():
+                elif entry.name.lower().endswith(MUSIC_SUFFIXES) and entry.is_file():
                     music[path] = entry.stat()
             except OSError:
                 self._unreachable.add(path)
-        sheet_paths, sheets_stamp = tuple(sheets), sum(each.st_mtime_ns + each.st_ctime_ns for each in sheets.values())
+        sheet_paths, sheets_key = tuple(sheets), sum(each.st_mtime_ns + each.st_ctime_ns for each in sheets.values())
         for path, file in music.items():
-            self.files[path] = Found(
-                file.st_size, file.st_mtime, f"{stamp_of(file)}/{sheets_stamp}", sheet_paths, mount
+            self.files[path] = ScannedFile(
+                file.st_size, file.st_mtime, f"{stat_key_of(file)}/{sheets_key}", sheet_paths, mount
             )
 
     def _is_excluded(self, path: str) -> bool:

@@ -13,9 +13,9 @@ import soxr
 from humdinger.agent.demo import synthesis
 from humdinger.server.commands.index import index_with_progress
 from humdinger.server.library.formats.identity import Entry
-from humdinger.server.library.indexing.analysis import Analysis
 from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.listing import Listing
+from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.registry import SEARCHES
@@ -114,7 +114,7 @@ def _fill(store, folder, sources, count):
         for job in jobs[first : first + _SEGMENT_TRACKS]:
             track_id, title = rng.bytes(6).hex(), " ".join(rng.choice(words, 3)).capitalize()
             artist, album = job.path.parts[-3:-1]
-            readings.append(Reading(job.file_id, job.found.stamp, [Entry(track_id, title, artist, album, 0.0)]))
+            readings.append(Reading(job.file_id, job.found.stat_key, [Entry(track_id, title, artist, album, 0.0)]))
             analyses.append(Analysis(track_id, TRACK_S, next(distractors)))
         store.commit(readings, analyses)
     store.merge()

@@ -19,7 +19,8 @@ from pathlib import Path
 
 import numpy as np
 
-from humdinger.server.library.scan import Scan, is_midi
+from humdinger.server.library.formats.suffixes import is_midi
+from humdinger.server.library.scan import Scan
 from humdinger.shared.decoding import open_audio
 from tests.product import COMMAND, User
 

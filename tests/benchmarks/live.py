@@ -17,7 +17,7 @@ import soxr
 from humdinger.agent.capture.microphone import BLOCK_S, capturing
 from humdinger.agent.demo import synthesis
 from humdinger.agent.network.connecting import connected
-from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.streaming.live import listen_live
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
@@ -42,7 +42,7 @@ def playable(file, sound):
 
 def listen_to(microphone, file):
     """The rankings of 8 s of it, and the delay from each block's arrival to the first ranking that has heard it all."""
-    inbox, captured_s, rankings = Inbox(), [], []
+    inbox, captured_s, rankings = EventQueue(), [], []
 
     def deliver(block):
         captured_s.append(time.perf_counter())

@@ -19,9 +19,9 @@ import psutil
 from humdinger.server.search.melody.matching import match, match_among
 from humdinger.server.search.melody.phrases import Phraser
 from humdinger.shared.decoding import decode_whole
+from humdinger.shared.endpointing import Endpointer
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
-from humdinger.shared.stopping import Stopping
 from tests.benchmarks import data as d
 from tests.benchmarks.collection import collection, collection_arguments, opened
 from tests.benchmarks.live import listen_to, playable
@@ -80,7 +80,7 @@ def cascade(options, folder):
 
 def hum(environment, files, ready):
     """One person, whose agent does not stop when it is sure, so that every hum lasts 8 s."""
-    with virtual_microphone() as microphone, mock.patch.object(Stopping, "see"):
+    with virtual_microphone() as microphone, mock.patch.object(Endpointer, "see"):
         os.environ.update(environment | microphone.environment)
         ready.wait()
         return [listen_to(microphone, file) for file in files]

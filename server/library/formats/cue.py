@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from humdinger.server.library.formats.legacy_text import decoded
-from humdinger.server.library.scan import stamp_of
+from humdinger.server.library.stat_key import stat_key_of
 
 _LINE = re.compile(r'\s*(\w+)\s+(?:"(.*)"|(.*))')
 _START = re.compile(r"0*1\s+(\d{1,5}):(\d\d?):(\d\d?)")
@@ -31,7 +31,7 @@ def tracks_of(audio: Path, sheets: Sequence[Path], embedded: str = "") -> list[C
     # A sheet often still names the WAV file that the album was compressed from, so only stems are compared.
     stem = _comparable(audio.stem)
     for sheet in sheets:
-        tracks = _read(sheet, stamp_of(sheet.stat()))
+        tracks = _read(sheet, stat_key_of(sheet.stat()))
         named = [track for track in tracks if track.file == stem]
         if _comparable(sheet.stem) in (stem, _comparable(audio.name)) and len({track.file for track in tracks}) == 1:
             named = tracks
@@ -64,7 +64,7 @@ def parse(text: str) -> list[CueTrack]:
 
 
 @lru_cache(4096)  # Every file of a folder looks at every sheet in it.
-def _read(sheet: Path, stamp: str) -> list[CueTrack]:
+def _read(sheet: Path, stat_key: str) -> list[CueTrack]:
     with sheet.open("rb") as file:
         return parse(decoded(file.read(_LARGEST_BYTES)))
 

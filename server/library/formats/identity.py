@@ -1,7 +1,7 @@
 """Which tracks a file holds: their ids, from the compressed sound alone, and their tags."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +9,8 @@ from tinytag import TinyTag, TinyTagException
 
 from humdinger.server.library.formats import cue
 from humdinger.server.library.formats.midi import read_tune
+from humdinger.server.library.formats.suffixes import is_midi
 from humdinger.server.library.formats.trailers import read_trailers
-from humdinger.server.library.indexing.worker import Heartbeat
-from humdinger.server.library.scan import is_midi
 from humdinger.shared.decoding import open_audio, packets
 from humdinger.shared.text import path_text
 
@@ -30,7 +29,7 @@ class Entry:
     start_s: float = 0.0
 
 
-def identify(path: Path, sheets: Sequence[Path], heartbeat: Heartbeat) -> list[Entry]:
+def identify(path: Path, sheets: Sequence[Path], heartbeat: Callable[[], None]) -> list[Entry]:
     """Read a file without decoding it. Moving, renaming and retagging leave the ids as they are."""
     stem = path_text(path.stem)
     if is_midi(path):

@@ -1,29 +1,20 @@
 """Running the searches' analysers over one file."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 from humdinger.server.library.formats.identity import Entry
 from humdinger.server.library.formats.midi import read_tune
+from humdinger.server.library.formats.suffixes import is_midi
 from humdinger.server.library.indexing.worker import Heartbeat
-from humdinger.server.library.scan import is_midi
+from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.search.registry import SEARCHES
-from humdinger.server.search.segment import Arrays
 from humdinger.shared.decoding import decode
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ, Floats
 
 _FINISHING_SHARE = 0.1  # Of a track's length: finishing ten hours on a slow NAS is no hang.
-
-
-@dataclass(frozen=True)
-class Analysis:
-    track_id: str
-    duration_s: float
-    arrays: Mapping[str, Arrays]
-    """By the name of the search."""
 
 
 def searches_for(path: str | Path) -> dict[str, int]:

@@ -33,7 +33,7 @@ class Cluster:
         _silence_dask()
         self._address = address
         self._run_id = uuid.uuid4().hex
-        self._edition = remote.edition()
+        self._versions = remote.versions()
         try:
             self._patience_s = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
             self._client = _Client(address, name="humdinger", set_as_default=False)
@@ -67,8 +67,8 @@ class Cluster:
         return threads
 
     def run(self, files: Sequence[Path], job: Callable[..., _Result], *arguments: Any) -> _Result:
-        marks = {path: remote.mark_of(path) for path in files}
-        call = _Call(remote.run, (self._run_id, self._edition, marks, pickle.dumps((job, arguments))))
+        probes = {path: remote.probe_content(path) for path in files}
+        call = _Call(remote.run, (self._run_id, self._versions, probes, pickle.dumps((job, arguments))))
         try:
             outcome = self._result_of(call)
         except KilledWorker as error:
@@ -78,11 +78,12 @@ class Cluster:
                 raise self._lost() from error
             raise LibraryError(
                 f"A Dask worker cannot run Humdinger ({cause_of(error)}); "
-                f"install {self._edition} with the server extra on every worker."
+                f"install {self._versions} with the server extra on every worker."
             ) from error
         if isinstance(outcome, bytes):
             return cast(_Result, pickle.loads(outcome))
-        if any(remote.mark_of(path) != mark for path, mark in marks.items()):  # Then the worker is not at fault.
+        # If the file has changed here too, the worker is not at fault.
+        if any(remote.probe_content(path) != probe for path, probe in probes.items()):
             raise UnreadableFileError("changed while it was read")
         raise outcome
 

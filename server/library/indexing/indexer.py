@@ -11,11 +11,13 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from humdinger.server.library.indexing.analysis import Analysis, searches_for
+from humdinger.server.library.indexing.analysis import searches_for
 from humdinger.server.library.indexing.pool import LocalPool, Pool
 from humdinger.server.library.indexing.reading import Job, read
 from humdinger.server.library.indexing.worker import Worker
-from humdinger.server.library.scan import Scan, stamp_at
+from humdinger.server.library.scan import Scan
+from humdinger.server.library.stat_key import stat_key_at
+from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.registry import SEARCHES
@@ -73,15 +75,15 @@ class Indexer:
             scan = Scan(folder, self._exclude)
             ids = self._store.catalogue.reconcile(folder, scan, remember)
             jobs += [Job(ids[path], folder, path, found) for path, found in scan.files.items()]
-            watched |= scan.folder_stamps
+            watched |= scan.folder_stat_keys
         jobs = self._due(jobs)
         # A new file may be still being written.
-        self._watched = watched | {job.path: job.found.stamp.partition("/")[0] for job in jobs}
+        self._watched = watched | {job.path: job.found.stat_key.partition("/")[0] for job in jobs}
         return jobs
 
     def sees_change(self) -> bool:
         """Whether a file has come or gone since the survey. Far quicker than another, but blind to edits in place."""
-        return any(stamp_at(path) != stamp for path, stamp in self._watched.items())
+        return any(stat_key_at(path) != stat_key for path, stat_key in self._watched.items())
 
     def run(self, jobs: Sequence[Job], report: Callable[[Progress], None] = lambda _: None) -> None:
         """Read the files on all cores or the cluster, committing and reporting twice a second."""
@@ -106,13 +108,13 @@ class Indexer:
 
     def _due(self, jobs: Sequence[Job]) -> list[Job]:
         catalogue = self._store.catalogue
-        stamps = catalogue.stamps()
+        stat_keys = catalogue.stamps()
         lacking = {search.name: catalogue.files_lacking(search.name, search.version) for search in SEARCHES}
         lacking_any = set[int]().union(*lacking.values())
         return [
             job
             for job in jobs
-            if job.found.stamp != stamps.get(job.file_id) != job.failed_stamp
+            if job.found.stat_key != stat_keys.get(job.file_id) != job.failed_key
             or (job.file_id in lacking_any and any(job.file_id in lacking[name] for name in searches_for(job.path)))
         ]
 

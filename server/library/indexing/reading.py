@@ -1,7 +1,6 @@
 """Reading one file with a pool, and telling a bad file from a bad moment."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,11 @@ from pathlib import Path
 import av
 
 from humdinger.server.library.formats.identity import Entry, identify
-from humdinger.server.library.indexing.analysis import Analysis, analyse, searches_for
+from humdinger.server.library.indexing.analysis import analyse, searches_for
 from humdinger.server.library.indexing.pool import Pool
-from humdinger.server.library.scan import Found, stamp_of
+from humdinger.server.library.scan import ScannedFile
+from humdinger.server.library.stat_key import stat_key_of
+from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Catalogue, Reading
 from humdinger.server.search.registry import SEARCHES
 from humdinger.shared.errors import UnreadableFileError
@@ -27,23 +28,23 @@ class Job:
     file_id: int
     folder: Path
     relative_path: str
-    found: Found
+    found: ScannedFile
 
     @property
     def path(self) -> Path:
         return self.folder / self.relative_path
 
     @property
-    def failed_stamp(self) -> str:
+    def failed_key(self) -> str:
         """A file that fails is tried again when it changes, or the decoder or an analysis does."""
-        return f"{self.found.stamp} {_READER}"
+        return f"{self.found.stat_key} {_READER}"
 
 
 def read(job: Job, pool: Pool, local_pool: Pool, catalogue: Catalogue) -> tuple[Reading, Sequence[Analysis]]:
     """Identify the file's tracks, and make the analyses that the catalogue lacks."""
     try:
-        with job.path.open("rb") as file:
-            before = stamp_of(os.fstat(file.fileno()))
+        with job.path.open("rb"):  # Opening it makes a network share refresh what `stat` says.
+            before = stat_key_of(job.path.stat())
         try:
             entries, analyses = _attempt(job, pool, catalogue)
         except UnreadableFileError as error:
@@ -55,14 +56,14 @@ def read(job: Job, pool: Pool, local_pool: Pool, catalogue: Catalogue) -> tuple[
             if pool is not local_pool:
                 name, cause = printable(path_text(job.path)), printable(str(error).rpartition(";")[0] or str(error))
                 _log.warning("%s was read here instead: on the cluster it %s.", name, cause)
-        if stamp_of(job.path.stat()) != before:  # The analysis may be of half a file, under the id of the whole.
+        if stat_key_of(job.path.stat()) != before:  # The analysis may be of half a file, under the id of the whole.
             return Reading(job.file_id, None), ()
     except UnreadableFileError as error:
-        return Reading(job.file_id, job.failed_stamp, error=str(error)), ()
+        return Reading(job.file_id, job.failed_key, error=str(error)), ()
     except OSError as error:
         what = "has a CUE sheet that " if error.filename in map(str, job.found.sheets) else ""
         return Reading(job.file_id, None, error=f"{what}cannot be read ({error.strerror}); check its access"), ()
-    return Reading(job.file_id, job.found.stamp, entries), analyses
+    return Reading(job.file_id, job.found.stat_key, entries), analyses
 
 
 def _attempt(job: Job, pool: Pool, catalogue: Catalogue) -> tuple[list[Entry], list[Analysis]]:

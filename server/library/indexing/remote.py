@@ -13,7 +13,7 @@ from humdinger.server.library.indexing.worker import Heartbeat, WorkerClosedErro
 from humdinger.shared.errors import HumdingerError, LibraryError
 from humdinger.shared.text import path_text
 
-Mark = tuple[int, int, bytes]
+ContentProbe = tuple[int, int, bytes]
 
 _SAMPLES = 5
 _SAMPLE_BYTES = 4096
@@ -22,14 +22,14 @@ _workers_by_run: dict[str, Workers] = {}
 """By the run of `index` that they work for."""
 
 
-def edition() -> str:
+def versions() -> str:
     """Whatever must be the same on two machines for their analyses to be."""
     from humdinger.server.search.registry import SEARCHES
 
     return f"Humdinger {version('humdinger')} ({', '.join(f'{each.name} {each.version}' for each in SEARCHES)})"
 
 
-def mark_of(path: Path) -> Mark:
+def probe_content(path: Path) -> ContentProbe:
     """A file's size, modification time and a few of its bytes, which are alike through any mount."""
     digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
@@ -40,10 +40,10 @@ def mark_of(path: Path) -> Mark:
     return status.st_size, status.st_mtime_ns // 10**9, digest.digest()
 
 
-def run(run_id: str, wanted_edition: str, marks: Mapping[Path, Mark], order: bytes) -> bytes | Exception:
+def run(run_id: str, wanted_versions: str, probes: Mapping[Path, ContentProbe], order: bytes) -> bytes | Exception:
     """The pickled result of a pickled job. A foreseen error is returned, which keeps it out of Dask's logs."""
     try:
-        return _workers_by_run.setdefault(run_id, Workers()).run(_checked, wanted_edition, marks, order)
+        return _workers_by_run.setdefault(run_id, Workers()).run(_checked, wanted_versions, probes, order)
     except (HumdingerError, WorkerClosedError) as error:
         return error
 
@@ -53,26 +53,26 @@ def end(run_id: str) -> None:
     _workers_by_run.setdefault(run_id, Workers()).close()
 
 
-def _checked(wanted_edition: str, marks: Mapping[Path, Mark], order: bytes, heartbeat: Heartbeat) -> bytes:
-    remedy = f"install {wanted_edition} with the server extra on every worker"
+def _checked(wanted_versions: str, probes: Mapping[Path, ContentProbe], order: bytes, heartbeat: Heartbeat) -> bytes:
+    remedy = f"install {wanted_versions} with the server extra on every worker"
     try:
-        own_edition = edition()
-        if own_edition != wanted_edition:
-            raise _refusal(f"has {own_edition}; {remedy}")
+        own_versions = versions()
+        if own_versions != wanted_versions:
+            raise _refusal(f"has {own_versions}; {remedy}")
         job, arguments = pickle.loads(order)
     except ImportError as error:
         raise _refusal(f"cannot analyse ({cause_of(error)}); {remedy}") from error
-    _require_same_files(marks)
+    _require_same_files(probes)
     result = job(*arguments, heartbeat)
-    _require_same_files(marks)  # A share that drops out looks like the end of the file.
+    _require_same_files(probes)  # A share that drops out looks like the end of the file.
     return pickle.dumps(result)
 
 
-def _require_same_files(marks: Mapping[Path, Mark]) -> None:
+def _require_same_files(probes: Mapping[Path, ContentProbe]) -> None:
     remedy = "mount the same music at the same path on every worker"
-    for path, mark in marks.items():
+    for path, probe in probes.items():
         try:
-            if mark_of(path) != mark:
+            if probe_content(path) != probe:
                 raise _refusal(f"sees another file at {path_text(path)}; {remedy}")
         except OSError as error:
             raise _refusal(f"cannot read {path_text(path)} ({error.strerror}); {remedy}") from error

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from humdinger.server.library.formats.identity import Entry
-from humdinger.server.library.scan import Found, Scan
+from humdinger.server.library.scan import Scan, ScannedFile
 from humdinger.server.library.storage.database import Database
 from humdinger.server.library.storage.schema import MIGRATIONS
 
@@ -124,11 +124,13 @@ class Catalogue:
             connection.execute("DELETE FROM tracks WHERE missing_since < ?", [time.time() - _KEEP_MISSING_S])
 
 
-def _row(found: Found) -> list[object]:
+def _row(found: ScannedFile) -> list[object]:
     return [found.size, found.modified_s, os.fsencode(found.mount), False]
 
 
-def _add_file(connection: sqlite3.Connection, folder_id: int, path: str, found: Found, moved_id: int | None) -> int:
+def _add_file(
+    connection: sqlite3.Connection, folder_id: int, path: str, found: ScannedFile, moved_id: int | None
+) -> int:
     """A file that seems to have moved keeps its tracks, and so goes on answering, until reading it says otherwise."""
     upsert = """
         INSERT INTO files (id, folder, path, size, modified_s, mount, offline) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)

@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 
 from filelock import BaseFileLock, FileLock
 
-from humdinger.server.library.indexing.analysis import Analysis
-from humdinger.server.library.scan import stamp_at, stamp_of
+from humdinger.server.library.stat_key import stat_key_at, stat_key_of
+from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Catalogue, Reading
 from humdinger.server.library.storage.database import newer_format
 from humdinger.server.search import recording
@@ -118,7 +118,7 @@ class Store:
         with self.explained():
             for name, size, checked_stamp, checked_at in self._rows(query):
                 is_due = allowance > 0 and abs(time.time() - checked_at) > _CHECK_EVERY_S
-                if is_due or stamp_at(self._folder / name) != checked_stamp:
+                if is_due or stat_key_at(self._folder / name) != checked_stamp:
                     allowance -= size
                     with self.locked():
                         self._verify(name)
@@ -179,7 +179,7 @@ class Store:
     def _enter(self, written: _Written) -> None:
         search, track_ids, file, crc32 = written
         status = file.stat()
-        row = (file.name, search.name, search.version, len(track_ids), status.st_size, crc32, stamp_of(status))
+        row = (file.name, search.name, search.version, len(track_ids), status.st_size, crc32, stat_key_of(status))
         self._rows("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?)", *row, time.time())
         upsert = """INSERT INTO analyses SELECT id, ?1, ?2, ?3 FROM tracks WHERE id = ?4
             ON CONFLICT DO UPDATE SET (segment, slot) = (?2, ?3)"""
@@ -216,13 +216,13 @@ class Store:
         return self._rows("SELECT slot, track FROM analyses WHERE segment = ? ORDER BY slot", name)
 
     def _is_sound(self, name: str, checked_stamp: str) -> bool:
-        return stamp_at(self._folder / name) == checked_stamp or self._verify(name)
+        return stat_key_at(self._folder / name) == checked_stamp or self._verify(name)
 
     def _verify(self, name: str) -> bool:
         """Whether all its bytes are as they were written. If not, it is dropped."""
         file = self._folder / name
         try:
-            stamp, crc32 = stamp_of(file.stat()), _crc32(file)
+            stamp, crc32 = stat_key_of(file.stat()), _crc32(file)
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.EIO):  # Checksumming file systems report decay as EIO.
                 raise

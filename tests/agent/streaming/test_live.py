@@ -6,7 +6,7 @@ import pytest
 from humdinger.agent.capture.microphone import BLOCK_S, Block
 from humdinger.agent.demo import synthesis
 from humdinger.agent.network.connecting import connected
-from humdinger.agent.streaming.inbox import Inbox
+from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.streaming.live import listen_live
 from humdinger.shared.errors import MicrophoneError
 from humdinger.shared.messages import StartQuery
@@ -19,24 +19,24 @@ BLOCK_SAMPLES = round(BLOCK_S * synthesis.RATE_HZ)
 @pytest.fixture
 def listen(server, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(server.owner.home / "config"))
-    monkeypatch.setattr("humdinger.agent.streaming.inbox.STALL_S", PATIENCE_S)  # This sound card waits for the server.
+    monkeypatch.setattr("humdinger.agent.streaming.events.STALL_S", PATIENCE_S)  # This sound card waits for the server.
 
     def listen(sound, early_blocks=1):
         """Each ranking releases the next block, as a microphone's clock would."""
         blocks = iter(
             sound[: len(sound) // BLOCK_SAMPLES * BLOCK_SAMPLES].astype(np.float32).reshape(-1, BLOCK_SAMPLES)
         )
-        inbox, rankings = Inbox(), []
+        events, rankings = EventQueue(), []
 
         def deliver(ranking=None):
             rankings.append(ranking)
-            inbox.deliver(Block(next(blocks).tobytes(), 1, synthesis.RATE_HZ))
+            events.deliver(Block(next(blocks).tobytes(), 1, synthesis.RATE_HZ))
 
         for _ in range(early_blocks):
             deliver()
         with connected(Settings(server=server.address)) as connection:
-            inbox.follow(connection)
-            listen_live(connection, inbox, StartQuery(), None, deliver, draw=False)
+            events.follow(connection)
+            listen_live(connection, events, StartQuery(), None, deliver, draw=False)
         return rankings[-1]
 
     return listen

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from humdinger.server.library.formats.identity import Entry
-from humdinger.server.library.indexing.analysis import Analysis
 from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.listing import Listing, file_of
+from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.database import Database
 from humdinger.server.library.storage.schema import MIGRATIONS
@@ -73,7 +73,7 @@ class MadeUp:
         track_ids = job.path.read_text()
         entries = [Entry(each, f"Title {each}", None, None, float(place)) for place, each in enumerate(track_ids)]
         analyses = [Analysis(each, 1.0, {"likeness": {"vector": np.ones((1, 4), np.int8)}}) for each in track_ids]
-        self.store.commit([Reading(job.file_id, job.found.stamp, entries, None if entries else "is bad")], analyses)
+        self.store.commit([Reading(job.file_id, job.found.stat_key, entries, None if entries else "is bad")], analyses)
 
 
 def public(listing):

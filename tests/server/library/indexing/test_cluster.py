@@ -147,7 +147,7 @@ def test_a_worker_must_see_the_same_file_with_the_same_humdinger(running, librar
         assert_refused("sees another file at music/0.flac")
         give_the_worker(ours.read_bytes())
         with monkeypatch.context() as patch:
-            patch.setattr(cluster, "_edition", "Humdinger 99")
+            patch.setattr(cluster, "_versions", "Humdinger 99")
             assert_refused(r"has Humdinger .* \(melody \d+.*install Humdinger 99")
         assert not InlineWorker.jobs
 

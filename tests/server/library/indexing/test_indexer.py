@@ -12,7 +12,7 @@ import pytest
 from humdinger.server.library.indexing import analysis, indexer, reading
 from humdinger.server.library.indexing.indexer import Indexer, Progress
 from humdinger.server.library.listing import file_of
-from humdinger.server.library.scan import Found
+from humdinger.server.library.scan import ScannedFile
 from humdinger.server.library.storage import catalogue, store
 from humdinger.server.search.registry import SEARCHES
 from humdinger.shared.errors import LibraryError, UnreadableFileError
@@ -228,7 +228,7 @@ def test_reading_waits_for_slow_commits(library, monkeypatch):
 
 
 def test_the_time_left_is_by_size_and_leaves_out_starting_up(monkeypatch):
-    progress, job = Progress(files=10, size=1000), reading.Job(1, Path(), "a.mp3", Found(100, 0, "", (), ""))
+    progress, job = Progress(files=10, size=1000), reading.Job(1, Path(), "a.mp3", ScannedFile(100, 0, "", (), ""))
     times_left_s = []
     for now_s in (60, 62, 64):
         monkeypatch.setattr(indexer, "time", SimpleNamespace(monotonic=lambda now_s=now_s: now_s))

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from humdinger.server.library.scan import stamp_of
+from humdinger.server.library.stat_key import stat_key_of
 from humdinger.server.library.storage import store
 from tests.server.library.tools import album
 
@@ -17,7 +17,7 @@ def decay(library, file, offset):
     """Damage, over eight days, that leaves no trace in the file's dates."""
     flip(file, offset)
     update = "UPDATE segments SET checked_stamp = ?, checked_at = checked_at - 8 * 86400 WHERE name = ?"
-    library.store.catalogue.database.rows(update, stamp_of(file.stat()), file.name)
+    library.store.catalogue.database.rows(update, stat_key_of(file.stat()), file.name)
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda file: os.truncate(file, 100), lambda file: flip(file, -9)])

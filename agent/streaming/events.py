@@ -16,7 +16,7 @@ _MOST_BLOCKS = round(30 / BLOCK_S)
 _BLOCKS_AT_ONCE = 64
 
 
-class Inbox:
+class EventQueue:
     """Keeps the latest 30 s of sound while nobody takes it, as when connecting."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ _LEAST_SOUND_S = 1.5  # A cough or a word before the hum is not the hum.
 _TUNE_MUST_HOLD_S = 1.0
 
 
-class Stopping:
+class Endpointer:
     def __init__(self, seconds: float | None) -> None:
         self.activity = ActivityDetector()
         self._seconds = seconds
