@@ -13,7 +13,7 @@ from humdinger.server.training.mixer import MIX_FRAMES, Mixer
 from humdinger.server.training.singers import resung
 from humdinger.server.training.stems import LABEL_SAMPLES, Stem, Stems
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, midi_to_hz
-from tests.server.search.melody.test_tracker import NOTE_FRAMES, REED, TUNE, drums, noise, posterior, tone
+from tests.server.melody.test_tracker import NOTE_FRAMES, REED, TUNE, drums, noise, posterior, tone
 
 
 @pytest.fixture(scope="module")
