@@ -59,6 +59,18 @@ class Access:
             "Not paired with this server; run `humdinger clients invite` there, then `humdinger pair CODE` here."
         )
 
+    def is_paired(self, client_id: str) -> bool:
+        """Whether a client with this id exists, and so has not been revoked."""
+        return client_id == OWNER or bool(self._rows("SELECT 1 FROM clients WHERE id = ?", client_id))
+
+    def replace_token(self, old_token: str) -> str:
+        """A new token for the same client; the old one stops working. The owner's token cannot be replaced."""
+        token = secrets.token_urlsafe(32)
+        statement = "UPDATE clients SET token_hash = ? WHERE token_hash = ? RETURNING id"
+        if not self._rows(statement, _hashed(token), _hashed(old_token)):
+            raise UnpairedError("Not paired with this server; run `humdinger clients invite` there for a code.")
+        return token
+
     def invite(self) -> Invitation:
         """A code that pairs one client."""
         code = pairing.new_code()
