@@ -30,20 +30,21 @@ _CELL_HZ = _LOWEST_CELL_HZ * 2 ** (np.arange(_CELLS) / _CELLS_PER_OCTAVE)
 # Music falls with frequency; undoing that gives the bass no more say than the voice.
 _TILT = np.sqrt(np.minimum(_CELL_HZ, 3000) / 1000).astype(np.float32)
 
-# One row for each map in `harmonic_features`. Fractions show that a pitch is another's overtone.
-_HARMONICS = (
-    (1 / 2, 2 / 3, 1, 3 / 2, 2, 5 / 2, 3, 4, 5, 6, 7, 8),
-    (1 / 2, 1, 3 / 2, 2, 3, 4, 5, 6, 7, 8, 9, 10),
-    (1 / 2, 1, 2, 3, 4, 5, 6, 8),
-    (1, 2, 3, 4, 5, 6, 7, 8),
-)
-CHANNELS = sum(map(len, _HARMONICS))
+# The maps of `harmonic_features`, and the harmonics at which each is read. Fractions show that a pitch is an overtone.
+_HARMONICS = {
+    "long_contrast": (1 / 2, 2 / 3, 1, 3 / 2, 2, 5 / 2, 3, 4, 5, 6, 7, 8),
+    "short_contrast": (1 / 2, 1, 3 / 2, 2, 3, 4, 5, 6, 7, 8, 9, 10),
+    "loudness": (1 / 2, 1, 2, 3, 4, 5, 6, 8),
+    "wavering": (1, 2, 3, 4, 5, 6, 7, 8),
+}
+FEATURES = tuple(f"{name}@{harmonic:.2g}" for name, row in _HARMONICS.items() for harmonic in row)
+CHANNELS = len(FEATURES)
 
 
 def _harmonic_cells() -> NDArray[np.uint32]:
     """(PITCHES * CHANNELS) places in the joined maps, which each end in an empty cell for 8 kHz and up."""
     octaves = 1 + np.arange(PITCHES)[:, None] / (12 * STEPS_PER_SEMITONE)
-    cells = [np.rint(_CELLS_PER_OCTAVE * (octaves + np.log2(row))).clip(max=_CELLS) for row in _HARMONICS]
+    cells = [np.rint(_CELLS_PER_OCTAVE * (octaves + np.log2(row))).clip(max=_CELLS) for row in _HARMONICS.values()]
     return np.hstack([row + index * (_CELLS + 1) for index, row in enumerate(cells)]).astype(np.uint32).ravel()
 
 

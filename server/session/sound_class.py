@@ -1,13 +1,13 @@
 """What kind of sound a query is, so that nobody has to say."""
 
 from enum import Enum
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.search.melody.contour import interval
+from humdinger.server.search.weights import load_weights
 from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.harmonic_sum import HARMONIC_SUM, LOWEST_MIDI, PITCHES
@@ -23,8 +23,13 @@ class SoundClass(Enum):
     SILENCE = 3
 
 
-MODEL_FILE = Path(__file__).with_name("sound_class.npz")
-"""One hidden layer over `SoundClassifier.describe`, fitted by `tests.benchmarks.sound_class`."""
+WEIGHTS_FILE = Path(__file__).with_name("sound_class.json")
+FEATURES = (
+    "voicing", "held_pitch", "pitch_steps", "pitch_leaps", "clear_voicing", "mean_other_salience", "level_change",
+    "mean_salience", "peak_other_salience", "high_pitch", "root_persistence", "log_ripple", "log_semitone_grid",
+    "log_steps", "top_octave_salience", "bias",
+)  # fmt: skip
+"""The elements of `SoundClassifier.describe`."""
 
 _SILENT_DB = -60.0  # Only if nothing stands out from the noise either: a hum may be quieter.
 _LEAST_SOUND_S = 0.25
@@ -85,15 +90,9 @@ class SoundClassifier:
         one_tone = self._totals[2] > _ONE_TONE_SHARE * self._totals[0]
         if one_tone or self._activity.sound_s < _LEAST_SOUND_S or self._persistence < _STEADY_PERSISTENCE:
             return SoundClass.SILENCE if 20 * np.log10(self._totals[0] / self._steps) < _SILENT_DB else SoundClass.NOISE
-        inner, outer = _model()
-        hidden = np.maximum(self.describe() @ inner, 0)
-        return SoundClass(int((np.append(hidden, 1) @ outer).argmax()))
-
-
-@cache
-def _model() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    with np.load(MODEL_FILE) as arrays:
-        return arrays["inner"], arrays["outer"]
+        layers = load_weights(WEIGHTS_FILE, FEATURES)
+        hidden = np.maximum(self.describe() @ layers["inner"], 0)
+        return SoundClass(int((np.append(hidden, 1) @ layers["outer"]).argmax()))
 
 
 def _weighted_totals(pitch: NDArray[np.void], salience: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,1 +1,1 @@
-"""Training of the melody network. Nothing else imports this package, or PyTorch."""
+"""Makes every weight file that ships; see docs/training.md. Nothing else imports this package, or PyTorch."""

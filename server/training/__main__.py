@@ -1,41 +1,135 @@
-"""Train the melody network on one processor core. Run the same command again to resume."""
+"""The training command, with a subcommand for each weight file. Each imports only the libraries that it needs."""
 
-import argparse
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
-import torch
+import click
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from humdinger.server.melody import salience, tracker
+from humdinger.server.search.likeness import embedding, texture
+from humdinger.server.search.melody import confidence as melody
 from humdinger.server.search.melody import lead_line
-from humdinger.server.training.fitting import fit
-from humdinger.server.training.lead_line import fit_lead_line
-from humdinger.server.training.mixer import Mixer
-from humdinger.server.training.network import export
-from humdinger.server.training.stems import prepare
+from humdinger.server.search.recording import confidence as recording
+from humdinger.server.session import sound_class
+from humdinger.server.training import melody_confidence, recording_confidence, whitening
+from humdinger.server.training.networks.mixer import Mixer
+from humdinger.server.training.networks.stems import prepare
+from humdinger.server.training.saving import save_weights
+
+_Command = Callable[..., None]
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+_music = click.option("--music", type=_FOLDER, required=True, help="A folder of Ogg or Opus files for each game.")
+_seed = click.option("--seed", default=0, show_default=True, help="Of the random numbers.")
+_fonts = click.option(
+    "--font",
+    "fonts",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    required=True,
+    multiple=True,
+    help="A General MIDI sound font. May be repeated.",
+)
+_reels = click.option(
+    "--reels", default=30, show_default=True, help="How many five-minute sets of arrangements to render."
+)
 
 
+@click.group()
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m humdinger.server.training", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds voices, hum-midi and acoustics")
-    parser.add_argument("--music", type=Path, required=True, help="a folder of instrumental Ogg files")
-    parser.add_argument("--fonts", type=Path, required=True, nargs="+", help="General MIDI sound fonts")
-    parser.add_argument("--work", type=Path, required=True, help="gets stems, checkpoints and the networks")
-    parser.add_argument("--reels", type=int, default=30, help="how many times five minutes to arrange")
-    parser.add_argument("--steps", type=int, default=6400)
-    parser.add_argument("--lead-line-steps", type=int, default=1500, help="for the network that reads queries")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    """Fit one of the weight files that Humdinger ships. DATA holds the research sets; see docs/training.md."""
+    threadpool_limits(1)  # Sums split among threads round differently from one machine to the next.
 
-    # Sums split among threads round differently from one machine to the next.
-    torch.set_num_threads(1)
-    threadpool_limits(1)
-    stems = prepare(options.data, options.music, options.fonts, options.reels, options.seed, options.work / "stems")
-    checkpoint = options.work / f"checkpoint-{options.seed}-{options.reels}-{options.steps}.pt"
-    export(fit(Mixer(stems), options.steps, options.seed, checkpoint), options.work / "network.onnx")
-    small = fit_lead_line(Mixer(stems), stems.rooms, options.lead_line_steps, options.seed)
-    export(small, options.work / "lead_line.onnx", lead_line.CHANNELS)
-    print(f"wrote network.onnx and lead_line.onnx in {options.work}")
+
+def _subcommand(name: str) -> Callable[[_Command], click.Command]:
+    def create(_context: click.Context, _option: click.Parameter, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    folder = click.Path(file_okay=False, path_type=Path)
+    work = click.option("--work", type=folder, required=True, callback=create, help="Gets the result and the caches.")
+    return lambda function: main.command(name)(click.argument("data", type=_FOLDER)(work(function)))
+
+
+@_subcommand("melody-network")
+@_music
+@_fonts
+@_reels
+@click.option("--steps", default=6400, show_default=True, help="How many batches to train on.")
+@_seed
+def _melody_network(data: Path, work: Path, music: Path, fonts: list[Path], reels: int, steps: int, seed: int) -> None:
+    """The network that finds a recording's melody. Run it again to resume."""
+    from humdinger.server.training.networks.fitting import fit
+    from humdinger.server.training.networks.network import export
+
+    stems = prepare(data, music, fonts, reels, seed, work / "stems")
+    network = fit(Mixer(stems), steps, seed, work / f"checkpoint-{seed}-{reels}-{steps}.pt")
+    export(network, work / tracker.NETWORK_PATH.name, salience.FEATURES)
+
+
+@_subcommand("lead-line")
+@_music
+@_fonts
+@_reels
+@click.option("--steps", default=1500, show_default=True, help="How many batches to train on.")
+@_seed
+def _lead_line(data: Path, work: Path, music: Path, fonts: list[Path], reels: int, steps: int, seed: int) -> None:
+    """The network that finds the tune when the query is music."""
+    from humdinger.server.training.networks.lead_line import fit_lead_line
+    from humdinger.server.training.networks.network import export
+
+    stems = prepare(data, music, fonts, reels, seed, work / "stems")
+    export(
+        fit_lead_line(Mixer(stems), stems.rooms, steps, seed), work / lead_line.NETWORK_PATH.name, lead_line.FEATURES
+    )
+
+
+@_subcommand("sound-class")
+@_music
+@click.option("--labelled", type=_FOLDER, required=True, help="More sounds, named *-voice, *-music or *-noise.")
+@_seed
+def _sound_class(data: Path, work: Path, music: Path, labelled: Path, seed: int) -> None:
+    """The classifier that tells a voice from music and noise."""
+    from humdinger.server.training.sound_class import FITTED_ON, examples, fit
+
+    layers = fit(examples(data, music, labelled, np.random.default_rng(seed)), seed)
+    save_weights(work / sound_class.WEIGHTS_FILE.name, sound_class.FEATURES, FITTED_ON, layers)
+
+
+@_subcommand("whitening")
+@_music
+@_seed
+def _whitening(data: Path, work: Path, music: Path, seed: int) -> None:
+    """The likeness search's whitening."""
+    examples = whitening.examples(data, music, work / "excerpts", np.random.default_rng(seed))
+    arrays = {name: array.astype(np.float16) for name, array in asdict(whitening.fit([*examples.values()])).items()}
+    save_weights(work / embedding.WEIGHTS_FILE.name, texture.PARTS, whitening.FITTED_ON, arrays)
+
+
+@_subcommand("melody-confidence")
+@click.option(
+    "--collection",
+    "collections",
+    type=_FOLDER,
+    multiple=True,
+    help="A server's data folder in which hum-band and songs are indexed among many other tracks. May be repeated.",
+)
+@_seed
+def _melody_confidence(data: Path, work: Path, collections: list[Path], seed: int) -> None:
+    """The melody search's confidence."""
+    trials = list(melody_confidence.gather(data, collections, work / "library", np.random.default_rng(seed)))
+    weights = {"weights": melody_confidence.fit(trials).round(3)}
+    save_weights(work / melody.WEIGHTS_FILE.name, melody.FEATURES, melody_confidence.FITTED_ON, weights)
+
+
+@_subcommand("recording-confidence")
+def _recording_confidence(data: Path, work: Path) -> None:
+    """The recording search's confidence. Nothing in it is random."""
+    fitted = recording_confidence.fit(recording_confidence.room_trials(data))._asdict()
+    save_weights(work / recording.WEIGHTS_FILE.name, recording.FEATURES, recording_confidence.FITTED_ON, fitted)
 
 
 if __name__ == "__main__":
-    main()
+    main(prog_name="python -m humdinger.server.training")

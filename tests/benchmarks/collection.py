@@ -19,7 +19,6 @@ from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.registry import SEARCHES
-from humdinger.server.session.snapshot import Snapshot
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks.data import arguments
@@ -62,11 +61,6 @@ def collection(options, size):
         _fill(store, folder / "distractors", sources, missing)
         (folder / "complete").touch()
     return folder
-
-
-def opened(folder):
-    store = Store(folder)
-    return Snapshot(store, Listing(store.catalogue), [])
 
 
 def real_sources(store, data):

@@ -5,13 +5,14 @@ import numpy as np
 from humdinger.server.search.melody import MelodyAnalyser, MelodyIndex, teaching
 from humdinger.server.search.melody.analysis import analyse_frames
 from humdinger.server.session.query_router import QueryRouter
+from humdinger.server.training.libraries import melodies, melody_index, stem_of
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from humdinger.shared.features.stream import FeatureWriter
 from tests.benchmarks import data as d
-from tests.benchmarks.library import indexed, library_arguments, melodies, melody_index, stem_of
+from tests.benchmarks.library import indexed, library_arguments
 
 SINGER_FOLDS = 4
 

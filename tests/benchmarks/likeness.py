@@ -16,20 +16,18 @@ from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.likeness import SEARCH, space
 from humdinger.server.search.likeness.texture import describe
 from humdinger.server.search.segment import Segment
+from humdinger.server.training import whitening as training
+from humdinger.server.training.corpora import game_tracks, middle_minute
+from humdinger.server.training.whitening import at_home, at_noisy_home
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks import likeness_paper as paper
-from tests.benchmarks import likeness_training as training
 from tests.benchmarks.data import labelled_queries
 from tests.benchmarks.likeness_data import (
     MUSLY_RATE_HZ,
     analysed,
     at_8_khz,
-    at_home,
-    at_noisy_home,
-    excerpt,
-    game_tracks,
     gaussians,
     music_arguments,
 )
@@ -79,7 +77,7 @@ def paper_terms(records):
 
 def musly_distances(paths, cache):
     jukebox = pymusly.MuslyJukebox()
-    tracks = [jukebox.track_from_audiodata(excerpt(path, cache, MUSLY_RATE_HZ).tolist()) for path in paths]
+    tracks = [jukebox.track_from_audiodata(middle_minute(path, cache, MUSLY_RATE_HZ).tolist()) for path in paths]
     jukebox.set_style(tracks)
     known = list(zip(jukebox.add_tracks(tracks), tracks, strict=True))
     return np.array([jukebox.compute_similarity(seed, known) for seed in known])
@@ -192,7 +190,7 @@ def real_microphones(folder):
 
 def main():
     options = music_arguments(__doc__).parse_args()
-    examples = training.examples(options)
+    examples = training.examples(options.data, options.music, options.cache, np.random.default_rng(0))
 
     paths = sorted((options.data / "genres/library").glob("*/*"))
     sounds, labels = [decode_whole(path) for path in paths], np.array([path.parent.name for path in paths])
@@ -210,7 +208,7 @@ def main():
         )
         for game in np.unique(labels)
     ]
-    compare(paths, [excerpt(path, options.cache) for path in paths], labels, folds, options)
+    compare(paths, [middle_minute(path, options.cache) for path in paths], labels, folds, options)
     real_microphones(options.data / "room")
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from humdinger.server.melody.tracker import LOWEST_MIDI, NETWORK_PATH, PITCHES, MelodyTracker
-from humdinger.server.training.stems import held_out_takes
+from humdinger.server.training.corpora import held_out_takes
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from tests.benchmarks.data import arguments

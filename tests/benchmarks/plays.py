@@ -107,7 +107,7 @@ def main():
     for seed in options.seeds:
         rng = np.random.default_rng(seed)
         unknown = set(rng.permutation(list(sounds))[::3])
-        index = SEARCH.open_index([tools.shelf(segment, sounds, unknown)])
+        index = SEARCH.open_index([tools.view(segment, sounds, unknown)])
         peaks, truths = evening(sounds, options.data, rng)
         start = time.process_time()
         plays, shown_s = follow(index, peaks)

@@ -7,6 +7,7 @@ import soxr
 
 from humdinger.server.search.recording import SEARCH
 from humdinger.server.search.recording.fingerprint import fingerprint
+from humdinger.server.training.recording_confidence import SECONDS, growing_query
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
@@ -17,8 +18,8 @@ from tests.benchmarks.data import arguments, labelled_queries
 PEER_RATE_HZ = 11_025
 
 
-def matches(index, sound, seconds=tools.SECONDS):
-    return [tools.match(query) for query in tools.growing_query(index, sound, seconds)]
+def matches(index, sound, seconds=SECONDS):
+    return [tools.match(query) for query in growing_query(index, sound, seconds)]
 
 
 def right(found, row):
@@ -26,7 +27,7 @@ def right(found, row):
 
 
 def accuracy(segment, library, rows):
-    index = SEARCH.open_index([tools.shelf(segment, library)])
+    index = SEARCH.open_index([tools.view(segment, library)])
     found = [matches(index, row["sound"]) for row in rows]
     good = np.array([right(ones, row) for ones, row in zip(found, rows, strict=True)])
     print("right match after 2 / 3 / 5 / 10 s:", tools.percents(good))
@@ -34,7 +35,7 @@ def accuracy(segment, library, rows):
 
     absent = []
     for row in rows:
-        absent.append(matches(SEARCH.open_index([tools.shelf(segment, library, row["right"])]), row["sound"]))
+        absent.append(matches(SEARCH.open_index([tools.view(segment, library, row["right"])]), row["sound"]))
         if wrong := absent[-1][-1]:
             likeness = repeat_likeness(library, row, wrong)
             print(f"  {row['query'].name} -> {wrong.track_id}, clean likeness to the right passage {likeness:.2f}")
@@ -82,7 +83,7 @@ def other_sounds(index, data):
         "other music": [decode_whole(path) for path in clips],
     }
     for name, sounds in groups.items():
-        leaders = [next(tools.growing_query(index, sound, [30])).rank(1) for sound in sounds]
+        leaders = [next(growing_query(index, sound, [30])).rank(1) for sound in sounds]
         sure = np.array([leader[0].confidence if leader else 0 for leader in leaders])
         print(f"{name}: {(sure >= tools.MATCH).sum()} matches in {len(sure)}, mean confidence {sure.mean():.3f}")
 

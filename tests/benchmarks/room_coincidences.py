@@ -9,6 +9,7 @@ import soxr
 from humdinger.agent.demo import synthesis
 from humdinger.agent.demo.tunes import TUNES
 from humdinger.server.search.recording import SEARCH
+from humdinger.server.training.recording_confidence import growing_query
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks import room_tools as tools
@@ -19,8 +20,8 @@ def report(name, library, queries):
     """`queries` are sounds, each with the tracks to leave out."""
     wrong = []
     for sound, without in queries:
-        index = SEARCH.open_index([tools.shelf(*library, without)])
-        wrong.append([bool(tools.match(query)) for query in tools.growing_query(index, sound, range(1, 11))])
+        index = SEARCH.open_index([tools.view(*library, without)])
+        wrong.append([bool(tools.match(query)) for query in growing_query(index, sound, range(1, 11))])
     wrong = np.array(wrong)
     print(f"{name}: of {len(wrong)}, wrong at some second {wrong.any(1).sum()}, after 10 s {wrong[:, -1].sum()}")
 

@@ -29,7 +29,7 @@ def main():
     data = arguments(__doc__).parse_args().data
     paths = sorted(data.glob("songs/library/*"))[::2] + sorted(data.glob("room/library/*"))[::10]
     sounds = {path: decode_whole(path) for path in paths}
-    index = SEARCH.open_index([tools.shelf(tools.pack(map(tools.peaks_of, sounds.values())), map(str, sounds))])
+    index = SEARCH.open_index([tools.view(tools.pack(map(tools.peaks_of, sounds.values())), map(str, sounds))])
     other = sounds[paths[-2]][::-1]
 
     def overdubbed(sound, level):

@@ -1,9 +1,9 @@
-"""Fit the recording search's confidence, and measure it, in libraries of up to 20,000 tracks.
+"""The recording search's accuracy, confidence and cost, in libraries of up to 20,000 tracks.
 
-The fit sees only simulated queries: Debian's music through `acoustics`, with the right track removed half of the
-time. The distractors of `collection` are made from that music, but only ever faster. So the queried tracks are
-excerpts of it played two semitones slow, which neither their originals nor any distractor can line up with.
-`room` then checks the result.
+How the confidence should fall with the library's size is estimated on simulated queries: Debian's music through
+`acoustics`, with the right track removed half of the time. The distractors of `collection` are made from that music,
+but only ever faster. So the queried tracks are excerpts of it played two semitones slow, which neither their originals
+nor any distractor can line up with. `room` then checks the result.
 """
 
 import time
@@ -17,11 +17,12 @@ from humdinger.server.library.listing import Listing
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.recording import SEARCH
-from humdinger.server.search.recording.confidence import WEIGHTS, confidence
+from humdinger.server.search.recording.confidence import Calibration, shipped_calibration
 from humdinger.server.search.recording.fingerprint import fingerprint
 from humdinger.server.search.recording.plays import PlayFollower
 from humdinger.server.search.recording.query_map import STEP_FRAMES
 from humdinger.server.search.segment import Segment
+from humdinger.server.training.recording_confidence import SECONDS, confidences, growing_query, loss, trials, without
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from tests.benchmarks import room_tools as tools
@@ -33,40 +34,22 @@ EXCERPT_S = 45
 SLOW = 2 ** (-2 / 12)
 
 
-def trials(shelves, queries):
-    """Rows of query, seconds, z_score, library frames, whether the leader is right, and whether it could be."""
-    rows = []
-    for number, (sound, right, present) in enumerate(queries):
-        index = SEARCH.open_index(shelves(() if present else right))
-        for seconds, query in zip(tools.SECONDS, tools.growing_query(index, sound), strict=True):
-            for track_id, track_score in query.track_scores()[:1]:
-                rows.append((number, seconds, track_score.z_score, index.library.frames, track_id in right, present))
-    return np.array(rows)
-
-
-def confidences(rows, weights=WEIGHTS):
-    return np.array([confidence(z, frames, int(s * STEPS_PER_S), weights) for s, z, frames in rows[:, 1:4].tolist()])
-
-
-def loss(weights, rows):
-    # Some tracks share passages, so a few confident answers are "wrong" whatever the weights.
-    chance = 0.995 * confidences(rows, weights.tolist()) + 1e-6
-    return -np.log(np.where(rows[:, 4], chance, 1 - chance)).sum()
-
-
-def fit(rows):
-    return minimize(loss, WEIGHTS, (rows,), method="Nelder-Mead", tol=1e-3).x
+def fit_all(rows):
+    found = minimize(
+        lambda x: loss(rows, Calibration(*x.tolist())), shipped_calibration(), method="Nelder-Mead", tol=1e-3
+    )
+    return found.x
 
 
 def fitted_power(rows):
-    powers = np.arange(0, 60) / 1000
-    return min(powers, key=lambda power: loss(np.array([*WEIGHTS[:2], power, WEIGHTS[3]]), rows))
+    powers = (np.arange(0, 60) / 1000).tolist()
+    return min(powers, key=lambda power: loss(rows, shipped_calibration()._replace(hours_power=power)))
 
 
 def report(name, rows, sure=None):
-    sure = confidences(rows) if sure is None else sure
-    right, present = rows[:, 4] > 0, rows[:, 5] > 0
-    found = [np.mean((right & (sure >= tools.MATCH))[present & (rows[:, 1] == s)]) for s in tools.SECONDS]
+    sure = confidences(rows, shipped_calibration()) if sure is None else sure
+    right, present = rows["right"], rows["present"]
+    found = [np.mean((right & (sure >= tools.MATCH))[present & (rows["seconds"] == s)]) for s in SECONDS]
     wrong = ~right & (sure >= tools.MATCH)
     print(f"{name}: right {tools.percents([found])} %, wrong {wrong.sum()} of {len(rows)}", end="")
     print("; said / true (answers):", end="")
@@ -74,10 +57,6 @@ def report(name, rows, sure=None):
         if (band := (low <= sure) & (sure < high)).any():
             print(f"  {sure[band].mean():.2f} / {right[band].mean():.2f} ({band.sum()})", end="")
     print(flush=True)
-
-
-def passing_over(shelves):
-    return lambda without: [tools.shelf(shelf.segment, shelf.track_ids, without) for shelf in shelves]
 
 
 def with_tracks(shelf, tracks):
@@ -101,18 +80,18 @@ def simulated(options, shelves, _):
     largest, *others = sorted(shelves, key=lambda shelf: -len(shelf.track_ids))
     mixed, everything = with_tracks(largest, tracks), []
     for library in ([alone], [mixed, others[0]], [mixed, *others]):
-        everything.append(trials(passing_over(library), queries))
-        report(f"simulated, {everything[-1][:, 3].max() * HOP_S / 3600:.0f} hours", everything[-1])
+        everything.append(trials(library, queries))
+        report(f"simulated, {everything[-1]['frames'].max() * HOP_S / 3600:.0f} hours", everything[-1])
     rows = np.concatenate(everything)
-    print("all weights fitted", fit(rows).round(3))
+    print("all weights fitted", fit_all(rows).round(3))
     # With the level fitted on real recordings, a lower power suits these. The product's lies between.
     rows = np.concatenate(everything[1:])
-    halves = (rows[rows[:, 0] // 2 % 2 == half] for half in (0, 1))
+    halves = (rows[rows["query"] // 2 % 2 == half] for half in (0, 1))
     print("the power of the hours alone, then on each half of the tracks:", *map(fitted_power, (rows, *halves)))
 
 
 def room(options, shelves, recorded):
-    report("room", trials(passing_over(shelves), [(*query, present) for query in recorded for present in (0, 1)]))
+    report("room", trials(shelves, [(*query, present) for query in recorded for present in (0, 1)]))
 
 
 def off_speed(options, shelves, recorded):
@@ -120,14 +99,15 @@ def off_speed(options, shelves, recorded):
     for speed in (0.96, 0.979, 1.013, 1.04):
         outcomes = []
         for sound, right in recorded:
-            found = tools.match(next(tools.growing_query(index, tools.at_speed(sound, speed), [10])))
+            found = tools.match(next(growing_query(index, tools.at_speed(sound, speed), [10])))
             outcomes.append([bool(found) and (found.track_id in right) == is_right for is_right in (True, False)])
         print(f"room at {speed} times the speed, after 10 s: right / wrong {tools.percents(outcomes)} %", flush=True)
 
 
 def cost(options, shelves, recorded):
     """A monitor that hears `room`'s recordings one after another, none of which is in the library."""
-    index = SEARCH.open_index(passing_over(shelves)(set().union(*(right for _, right in recorded))))
+    queried = set().union(*(right for _, right in recorded))
+    index = SEARCH.open_index([without(view, queried) for view in shelves])
     peaks = tools.peaks_of(np.concatenate([sound[: 10 * RATE_HZ] for sound, _ in recorded[::2]]))
     steps = np.split(peaks, np.flatnonzero(np.diff(peaks["frame"] // STEP_FRAMES)) + 1)
 

@@ -10,15 +10,14 @@ from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.recording import SEARCH
 from humdinger.server.search.recording.fingerprint import fingerprint
 from humdinger.server.search.segment import Segment
+from humdinger.server.training.recording_confidence import without
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.errors import UnreadableFileError
-from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.peaks import PeakExtractor
 from tests.benchmarks.data import arguments, through_phone, through_room, with_noise
 
 MATCH = 0.9
-SECONDS = (2, 3, 5, 10)
 
 
 def music_arguments(description):
@@ -62,8 +61,8 @@ def pack(tracks_peaks):
     return Segment.pack([{"peaks": fingerprint(peaks)} for peaks in tracks_peaks], SEARCH.build_tables)
 
 
-def shelf(segment, names, without=()):
-    return SegmentView(segment, [None if name in without else name for name in names])
+def view(segment, names, left_out=()):
+    return without(SegmentView(segment, list(names)), left_out)
 
 
 def at_speed(samples, speed):
@@ -73,15 +72,6 @@ def at_speed(samples, speed):
 def at_home(samples, data, rng, snr_db):
     sound = through_room(np.asarray(samples, np.float32), data, rng)
     return through_phone(with_noise(sound, data, rng, snr_db), data, rng)
-
-
-def growing_query(index, samples, seconds=SECONDS):
-    """Yield the query each time that it has heard the next of `seconds`, and not a sample more."""
-    query, extractor, heard = index.query(), PeakExtractor(), 0
-    for until in seconds:
-        query.push(FeatureBatch(peaks=extractor.push(samples[heard : until * RATE_HZ])))
-        heard = until * RATE_HZ
-        yield query
 
 
 def match(query):

@@ -18,12 +18,13 @@ import psutil
 
 from humdinger.server.search.melody.matching import match, match_among
 from humdinger.server.search.melody.phrases import Phraser
+from humdinger.server.training.libraries import opened
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.endpointing import Endpointer
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from tests.benchmarks import data as d
-from tests.benchmarks.collection import collection, collection_arguments, opened
+from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.live import listen_to, playable
 from tests.benchmarks.room_tools import at_speed
 from tests.microphone import virtual_microphone

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from humdinger.server.search.likeness.texture import Texture, describe
+from humdinger.server.search.likeness.texture import PARTS, Texture, describe
+from humdinger.server.search.weights import load_weights
 from humdinger.shared.features.framing import Floats, Records
 
 Vectors = NDArray[np.int8]
 
 VECTOR_NORM = 600
 """Every vector's Euclidean length, as near as rounding allows. Its elements then spread by about 16."""
-WHITENING_FILE = Path(__file__).with_name("whitening.npz")
+WEIGHTS_FILE = Path(__file__).with_name("whitening.npz")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,6 @@ class Whitening:
     """Shrinks the directions in which one piece of music varies: from passage to passage, and room to room.
 
     This is within-class covariance normalisation with each track as a class, so it needs no labels.
-    `tests.benchmarks.likeness_training` fits it.
     """
 
     centres: Floats
@@ -34,7 +34,7 @@ class Whitening:
 
     def apply(self, texture: Texture) -> Vectors:
         """The vector of a texture."""
-        offset = (np.concatenate(texture.parts) - self.centres[int(texture.narrow)]) * self.scales
+        offset = (texture.flat - self.centres[int(texture.narrow)]) * self.scales
         offset -= self.nuisances @ offset @ self.nuisances
         offset *= VECTOR_NORM / (np.linalg.norm(offset) + 1e-9)
         return np.asarray(np.rint(offset).clip(-127, 127), np.int8)
@@ -42,8 +42,7 @@ class Whitening:
 
 @cache
 def _whitening() -> Whitening:
-    with np.load(WHITENING_FILE) as arrays:
-        return Whitening(**{name: array.astype(np.float32) for name, array in arrays.items()})
+    return Whitening(**{name: array.astype(np.float32) for name, array in load_weights(WEIGHTS_FILE, PARTS).items()})
 
 
 def embed(records: Records) -> Vectors:

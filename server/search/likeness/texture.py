@@ -17,6 +17,7 @@ from humdinger.shared.features.gaussians import (
     means,
 )
 
+PARTS = ("covariance", "covariance_within_seconds", "change", "modulation")
 TEXTURE_SIZE = sum(GAUSSIAN[name].itemsize for name in ("covariance", "covariance", "change", "modulation"))
 """The length of a texture's parts together."""
 
@@ -55,9 +56,14 @@ class Texture:
     """What is left of a sound when its loudness and its steady colour are taken away."""
 
     parts: tuple[Floats, ...]
-    """Vectors: the covariance overall, within seconds and from frame to frame, then the modulation."""
+    """A vector for each of `PARTS`. `change` is the covariance of the steps from frame to frame."""
     narrow: bool
     """Whether all above 4 kHz was left out."""
+
+    @property
+    def flat(self) -> Floats:
+        """The parts end to end: `TEXTURE_SIZE` numbers."""
+        return np.concatenate(self.parts)
 
 
 def describe(records: Records, *, narrow: bool = False) -> Texture:

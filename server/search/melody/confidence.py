@@ -2,21 +2,25 @@
 
 Neighbouring steps are far from independent, so the scores are not likelihoods to be taken at their word. A
 logistic model reads them instead. Its main input is a track's lead over the pack of runners-up, which rises with
-the size of the library just as the best wrong score does. `tests.benchmarks.calibration` fits the weights.
+the size of the library just as the best wrong score does.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from humdinger.server.search.melody.contour import Contour, Values, interval
+from humdinger.server.search.weights import load_weights
 
-WEIGHTS = np.array([
-    7.47, -0.698, 5.445, 1.384, 10.401, -0.988, -0.967, 0.274, -5.079,
-    -3.132, -1.361, 3.038, -7.443, 0.203, -0.396, 0.2, -0.701, -3.735,
-])  # fmt: skip
-"""One for each column of `describe`."""
+WEIGHTS_FILE = Path(__file__).with_name("melody_confidence.json")
+FEATURES = (
+    "lead", "negative_lead", "nats_per_step", "log_tracks", "inverse_root_tracks", "log_steps", "log_notes",
+    "steadiness", "onsets_per_step", "pack_spread", "lead*inverse_root_tracks", "pack_fullness", "bias", "clarity",
+    "clarity*log_tracks", "lead*log_tracks", "nats_per_step*log_tracks", "lead*clarity",
+)  # fmt: skip
+"""The columns of `describe`."""
 
 _PACK = slice(2, 12)
 _USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small to have one.
@@ -69,7 +73,8 @@ def penalty(contour: Contour) -> float:
 
 def log_odds(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
     """Of each track, against "none of them"."""
-    return np.asarray(describe(contour, scores_nats, clarity_nats, track_count) @ WEIGHTS - penalty(contour))
+    weights = load_weights(WEIGHTS_FILE, FEATURES)["weights"]
+    return np.asarray(describe(contour, scores_nats, clarity_nats, track_count) @ weights - penalty(contour))
 
 
 def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -22,7 +22,8 @@ LATE_FRAMES = 3
 
 _CONTEXT_FRAMES = 2 * sum(DILATIONS)
 _HARMONIC_STEPS = (-38, -24, -14, 0, 14, 24, 38)  # Where a pitch's ghosts and upper partials lie.
-CHANNELS = len(_HARMONIC_STEPS)
+FEATURES = tuple(f"harmonic_sum@{steps:+}" for steps in _HARMONIC_STEPS)
+CHANNELS = len(FEATURES)
 _SUREST_VOICING = 0.5
 _LEAST_VOICING = 0.15
 _USUAL_RATE = 0.02

@@ -1,12 +1,12 @@
 """Folk tunes to random arrangements, from solo piano to a rock band, whose melody is known."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-_Item = TypeVar("_Item")
+from humdinger.server.training.augmentation import pick
 
 DRUM_KIT = -1
 _MAJOR_SCALE = np.array([0, 2, 4, 5, 7, 9, 11])
@@ -43,11 +43,6 @@ class _Chord(NamedTuple):
 
     def steps(self, step_beats: float) -> Iterator[tuple[int, float]]:
         return enumerate(np.arange(self.start, self.end, step_beats).tolist())
-
-
-def pick(rng: Generator, items: Sequence[_Item]) -> _Item:
-    """One of `items`, with its type intact."""
-    return items[int(rng.integers(len(items)))]
 
 
 def _held(chords: list[_Chord], ceiling_midi: int, rng: Generator) -> Iterator[Note]:

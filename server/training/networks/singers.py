@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from humdinger.server.kernels.compiled import kernel
-from humdinger.server.training.arranger import pick
-from humdinger.server.training.stems import LABEL_SAMPLES
+from humdinger.server.training.augmentation import pick
+from humdinger.server.training.networks.stems import LABEL_SAMPLES
 from humdinger.shared.features.framing import RATE_HZ, Floats, midi_to_hz
 
 _LABEL_S = LABEL_SAMPLES / RATE_HZ

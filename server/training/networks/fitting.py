@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from humdinger.server.melody.salience import harmonic_features
-from humdinger.server.training.mixer import Mixer
-from humdinger.server.training.network import MelodyNetwork, melody_loss
+from humdinger.server.training.networks.mixer import Mixer
+from humdinger.server.training.networks.network import MelodyNetwork, make_repeatable, melody_loss
 
 _MIXES_PER_STEP = 6
 _STEPS_PER_CHECKPOINT = 250
@@ -52,7 +52,7 @@ def draw_batch(mixer: Mixer, seed: int, step: int) -> tuple[Tensor, ...]:
 
 def fit(mixer: Mixer, steps: int, seed: int, checkpoint: Path) -> MelodyNetwork:
     """Train for `steps` in all, going on from `checkpoint` if it exists."""
-    torch.manual_seed(seed)
+    make_repeatable(seed)
     network = MelodyNetwork()
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     named = dict(network.named_parameters())

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from humdinger.server.melody.salience import PITCHES
 from humdinger.server.search.melody import lead_line
-from humdinger.server.training.arranger import pick
-from humdinger.server.training.mixer import Mixer
-from humdinger.server.training.network import melody_loss
+from humdinger.server.training.augmentation import pick
+from humdinger.server.training.networks.mixer import Mixer
+from humdinger.server.training.networks.network import add_broadcast, make_repeatable, melody_loss
 from humdinger.shared.features.framing import Floats
 from humdinger.shared.features.harmonic_sum import HarmonicSumExtractor
 
@@ -36,16 +36,16 @@ class LeadLineNetwork(nn.Module):
         self.pitch, self.rest = nn.Conv2d(_WIDTH, 1, 1), nn.Conv2d(_WIDTH, 1, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        grid = (self.timbre(4 * features.permute(0, 3, 1, 2)) + self.register).relu()
+        grid = add_broadcast(self.timbre(4 * features.permute(0, 3, 1, 2)), self.register).relu()
         for dilation, layer, contest in zip(lead_line.DILATIONS, self.layers, self.contests, strict=True):
             earlier = functional.pad(grid, (0, 0, 2 * dilation, 0))
-            grid = (grid + layer(earlier) + contest(functional.max_pool2d(grid, (1, PITCHES)))).relu()
+            grid = add_broadcast(grid + layer(earlier), contest(functional.max_pool2d(grid, (1, PITCHES)))).relu()
         return torch.cat([self.pitch(grid), self.rest(functional.max_pool2d(grid, (1, PITCHES)))], dim=3)[:, 0]
 
 
 def fit_lead_line(mixer: Mixer, rooms: Sequence[Floats], steps: int, seed: int) -> LeadLineNetwork:
     """Train on mixes, most of them played through a room. It takes minutes, so there is nothing to resume."""
-    torch.manual_seed(seed)
+    make_repeatable(seed)
     rng, network = np.random.default_rng(seed), LeadLineNetwork()
     examples = []
     for _ in range(round(steps / _STEPS_PER_MIX)):

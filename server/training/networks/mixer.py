@@ -10,9 +10,9 @@ from scipy.fft import irfft, rfft, rfftfreq
 from scipy.ndimage import maximum_filter1d
 
 from humdinger.server.melody.salience import LOWEST_MIDI, PITCHES, STEPS_PER_SEMITONE
-from humdinger.server.training.arranger import pick
-from humdinger.server.training.singers import harmony, played, restyled, resung
-from humdinger.server.training.stems import LABEL_SAMPLES, Stem, Stems
+from humdinger.server.training.augmentation import pick
+from humdinger.server.training.networks.singers import harmony, played, restyled, resung
+from humdinger.server.training.networks.stems import LABEL_SAMPLES, Stem, Stems
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, Floats, midi_to_hz
 
 _Spectrum = NDArray[np.complex64]

@@ -1,6 +1,5 @@
 """The raw material of training, decoded or rendered once and kept on disk."""
 
-import csv
 import io
 import subprocess
 import tempfile
@@ -15,13 +14,14 @@ import mido
 import numpy as np
 from numpy.random import Generator
 
-from humdinger.server.training.arranger import DRUM_KIT, Note, Part, arrange, drum_solo, pick
+from humdinger.server.training.augmentation import acoustics, pick
+from humdinger.server.training.corpora import training_takes, training_tunes
+from humdinger.server.training.networks.arranger import DRUM_KIT, Note, Part, arrange, drum_solo
 from humdinger.shared.decoding import decode, decode_whole
 from humdinger.shared.features.framing import RATE_HZ, Floats
 
 LABEL_SAMPLES = 160
 _LABELS_PER_S = RATE_HZ // LABEL_SAMPLES
-_FIRST_TRAINING_TUNE = 49
 _PIECE_S = 10
 _PIECES_PER_REEL = 30
 _ATTACK_S = 0.02
@@ -62,21 +62,9 @@ def prepare(data: Path, music: Path, fonts: Sequence[Path], reels: int, seed: in
         music=_cached(cache / "music.npz", partial(_music, music)),
         bands=[stem for number in range(reels) for stem in reel(number, False)],
         drums=[stem for number in range(len(fonts)) for stem in reel(number, True)],
-        rooms=[decode_whole(path) for path in sorted((data / "acoustics/rooms").iterdir())],
-        noises=[decode_whole(path) for path in sorted((data / "acoustics/noise").iterdir())],
+        rooms=acoustics(data, "rooms"),
+        noises=acoustics(data, "noise"),
     )
-
-
-def held_out_takes(data: Path) -> set[str]:
-    """The takes that share a song with another singer's, which the benchmarks use."""
-    with (data / "voices/same_song.csv").open(newline="") as file:
-        return {take for row in csv.DictReader(file) for take in (row["take_a"], row["take_b"])}
-
-
-def training_tunes(data: Path) -> list[Path]:
-    """The Essen tunes, without the 48 that the benchmarks' queries hum."""
-    paths = sorted((data / "hum-midi/library").glob("*.mid"))
-    return [path for path in paths if int(path.stem) >= _FIRST_TRAINING_TUNE]
 
 
 def _cached(path: Path, make: Callable[[], Iterator[Stem]]) -> list[Stem]:
@@ -92,10 +80,9 @@ def _cached(path: Path, make: Callable[[], Iterator[Stem]]) -> list[Stem]:
 
 def _voices(data: Path) -> Iterator[Stem]:
     with np.load(data / "voices/pitch.npz") as pitch:
-        for take in sorted(set(pitch) - held_out_takes(data)):
+        for take, lead, backing in training_takes(data):
             hz = pitch[take].astype(np.float32)
             midi = np.where(hz > 0, 69 + 12 * np.log2(np.maximum(hz, 1) / 440), 0)
-            lead, backing = (decode_whole(data / f"voices/{side}/{take}.opus") for side in ("voice", "backing"))
             yield Stem(lead, backing, midi)
 
 

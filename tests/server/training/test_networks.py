@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from humdinger.server.melody import salience
 from humdinger.server.melody.salience import CHANNELS, LOWEST_MIDI, PITCHES, harmonic_features
-from humdinger.server.melody.tracker import NETWORK_REACH_FRAMES, MelodyTracker
-from humdinger.server.training import stems
-from humdinger.server.training.arranger import Note, arrange
-from humdinger.server.training.mixer import MIX_FRAMES, Mixer
-from humdinger.server.training.singers import resung
-from humdinger.server.training.stems import LABEL_SAMPLES, Stem, Stems
+from humdinger.server.melody.tracker import NETWORK_PATH, NETWORK_REACH_FRAMES, MelodyTracker
+from humdinger.server.search.melody import lead_line
+from humdinger.server.training import corpora
+from humdinger.server.training.networks.arranger import Note, arrange
+from humdinger.server.training.networks.mixer import MIX_FRAMES, Mixer
+from humdinger.server.training.networks.singers import resung
+from humdinger.server.training.networks.stems import LABEL_SAMPLES, Stem, Stems
 from humdinger.shared.features.framing import HOP_SAMPLES, RATE_HZ, midi_to_hz
 from tests.server.melody.test_tracker import NOTE_FRAMES, REED, TUNE, drums, noise, posterior, tone
 
@@ -40,8 +42,8 @@ def test_what_the_benchmarks_use_is_left_out(tmp_path):
     for number in (1, 48, 49):
         (tmp_path / f"hum-midi/library/{number:05}.mid").touch()
     (tmp_path / "voices/same_song.csv").write_text("take_a,take_b\na_1,b_2\na_1,c_3\n")
-    assert [path.stem for path in stems.training_tunes(tmp_path)] == ["00049"]
-    assert stems.held_out_takes(tmp_path) == {"a_1", "b_2", "c_3"}
+    assert [path.stem for path in corpora.training_tunes(tmp_path)] == ["00049"]
+    assert corpora.held_out_takes(tmp_path) == {"a_1", "b_2", "c_3"}
 
 
 @given(st.integers(0, 2**32), st.lists(st.integers(60, 80), min_size=1, max_size=20))
@@ -81,7 +83,7 @@ def test_labels_follow_the_sound_through_every_treatment(mixer):
 
 
 def test_resumed_training_gives_the_same_weights(torch, mixer, tmp_path, monkeypatch):
-    from humdinger.server.training import fitting
+    from humdinger.server.training.networks import fitting
 
     monkeypatch.setattr(fitting, "_MIXES_PER_STEP", 1)
     monkeypatch.setattr(fitting, "_STEPS_PER_CHECKPOINT", 2)
@@ -100,19 +102,52 @@ def test_resumed_training_gives_the_same_weights(torch, mixer, tmp_path, monkeyp
 
 
 def test_the_tracker_computes_what_was_trained(torch, tmp_path):
-    from humdinger.server.training.network import MelodyNetwork, export
+    from humdinger.server.training.networks.network import MelodyNetwork, export
 
     torch.manual_seed(0)
     network, samples = MelodyNetwork().eval(), tone(LOWEST_MIDI + 20 + TUNE, REED)[:-1]
-    export(network, tmp_path / "network.onnx")
+    export(network, tmp_path / "network.onnx", salience.FEATURES)
     follower = MelodyTracker(tmp_path / "network.onnx")
     follower.push(samples)
     expected = network(torch.from_numpy(harmonic_features(samples))[None])[0].softmax(-1)
     np.testing.assert_allclose(follower.finish(), expected.detach(), rtol=1e-3)
 
 
+def broadcast_additions(file, channels):
+    """The `Add` nodes whose operands differ in shape, which OpenCV cannot run."""
+    import onnx
+    import onnxruntime
+
+    model = onnx.load(file)
+    additions = [node for node in model.graph.node if node.op_type == "Add"]
+    operands = sorted({name for node in additions for name in node.input})
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in operands)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    values = session.run(operands, {"features": np.zeros((1, 8, PITCHES, channels), np.float32)})
+    shapes = {name: value.shape for name, value in zip(operands, values, strict=True)}
+    return [node.name for node in additions if shapes[node.input[0]] != shapes[node.input[1]]]
+
+
+def test_networks_ship_and_export_with_their_metadata_and_no_broadcast_addition(torch, tmp_path):
+    import onnx
+
+    from humdinger.server.training.networks.lead_line import LeadLineNetwork
+    from humdinger.server.training.networks.network import MelodyNetwork, export
+
+    pytest.importorskip("onnxruntime")
+    for network, shipped, features in (
+        (MelodyNetwork(), NETWORK_PATH, salience.FEATURES),
+        (LeadLineNetwork(), lead_line.NETWORK_PATH, lead_line.FEATURES),
+    ):
+        export(network, tmp_path / shipped.name, features)
+        for file in (shipped, tmp_path / shipped.name):
+            assert not broadcast_additions(file, len(features))
+            metadata = {entry.key: entry.value for entry in onnx.load(file).metadata_props}
+            assert metadata["features"] == ", ".join(features) and "MIR-1K" in metadata["fitted_on"]
+
+
 def test_the_tracker_knows_how_far_the_network_sees(torch):
-    from humdinger.server.training.network import MelodyNetwork
+    from humdinger.server.training.networks.network import MelodyNetwork
 
     torch.manual_seed(0)
     features = torch.rand(1, 256, PITCHES, CHANNELS, requires_grad=True)

@@ -1,19 +1,37 @@
 """The melody network, its loss, and its export."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from humdinger.server.melody.salience import CHANNELS, PITCHES, STEPS_PER_SEMITONE
 
+FITTED_ON = (
+    "random mixes of 82 takes of MIR-1K, arrangements of Essen tunes in three sound fonts, game music, "
+    "and the rooms and noises of `acoustics`"
+)
+
 _FINE_WIDTH = 16
 _NOTE_WIDTH = 32
 _PHRASE_WIDTH = 48
 _CLASSES = 12 * STEPS_PER_SEMITONE
 _SPREAD_STEPS = 0.6
+
+
+def make_repeatable(seed: int) -> None:
+    """Seed PyTorch, and keep it to one thread, since sums split among threads round differently."""
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)
+
+
+def add_broadcast(grid: Tensor, row: Tensor) -> Tensor:
+    """`grid + row`, exported as a subtraction, since OpenCV cannot broadcast an ONNX `Add`."""
+    return grid - (-row)
 
 
 def _halving(width: int, new_width: int) -> nn.Module:
@@ -54,7 +72,7 @@ class _Contest(_Residual):
         )
 
     def change(self, grid: Tensor) -> Tensor:
-        return super().change(grid) + self.overview.forward(functional.max_pool2d(grid, (1, PITCHES // 4)))
+        return add_broadcast(super().change(grid), self.overview(functional.max_pool2d(grid, (1, PITCHES // 4))))
 
 
 class MelodyNetwork(nn.Module):
@@ -87,7 +105,7 @@ class MelodyNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         timbre = self.timbre(features.permute(0, 3, 1, 2)).relu_()
-        notes = self.notes((self.to_notes(timbre) + self.register).relu_())
+        notes = self.notes(add_broadcast(self.to_notes(timbre), self.register).relu_())
         notes = self.choice((notes + _doubled(self.phrases(notes))).relu_())
         placed = (self.from_timbre(timbre) + _doubled(self.from_notes(notes))).relu_()
         rest = _doubled(self.rest(functional.max_pool2d(notes, (1, PITCHES // 2))))[..., :1]
@@ -110,12 +128,12 @@ def melody_loss(logits: Tensor, steps: Tensor, voiced: Tensor, rests: Tensor) ->
     return torch.mean(voiced * pitch_loss + 0.7 * voicing_loss)
 
 
-def export(network: nn.Module, path: Path, channels: int = CHANNELS) -> None:
-    """Write the network, ending in a softmax, for onnxruntime."""
+def export(network: nn.Module, path: Path, features: Sequence[str]) -> None:
+    """Write the network as ONNX, ending in a softmax. Its metadata names its input channels and its training data."""
     with warnings.catch_warnings(action="ignore"):  # The newer exporter needs a further package.
         torch.onnx.export(
             nn.Sequential(network, nn.Softmax(-1)).eval(),
-            (torch.zeros(1, 8, PITCHES, channels),),
+            (torch.zeros(1, 8, PITCHES, len(features)),),
             path,
             input_names=["features"],
             output_names=["posterior"],
@@ -123,3 +141,6 @@ def export(network: nn.Module, path: Path, channels: int = CHANNELS) -> None:
             opset_version=17,
             dynamo=False,
         )
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {"features": ", ".join(features), "fitted_on": FITTED_ON})
+    onnx.save(model, path)

@@ -1,0 +1,1 @@
+"""Training of the two networks that extract a melody, on random mixes whose melody is known."""
