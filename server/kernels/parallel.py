@@ -1,4 +1,4 @@
-"""Sharing one query's kernels between the cores."""
+"""A thread pool that shares one query's kernels between the cores."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -16,14 +16,14 @@ _Result = TypeVar("_Result")
 
 
 class ParallelMap:
-    """The calling thread, and as many helpers as make up so many cores."""
+    """A cancellable work queue, served by the calling thread and by pool threads, `cores` in all."""
 
     def __init__(self, cores: int = CORES) -> None:
         self._cores = cores
         self._cancelled = False
 
     def run(self, work: Callable[[Iterator[_Job]], _Result], jobs: Sequence[_Job]) -> list[_Result]:
-        """Call `work` in each thread, with one queue of the jobs, and wait for all."""
+        """Call `work` once in each thread, with one shared iterator of the jobs, and return each call's result."""
         queue = iter(jobs)
 
         def take_part() -> _Result:
@@ -36,5 +36,5 @@ class ParallelMap:
         return results
 
     def cancel(self) -> None:
-        """From any thread: `run` raises `CancelledError` after the jobs in hand."""
+        """Make `run` raise `CancelledError` after the jobs in hand. Any thread may call it."""
         self._cancelled = True

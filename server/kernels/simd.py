@@ -1,7 +1,7 @@
-"""Vectors of 32 signed bytes for kernels, held in registers from one turn of a loop to the next.
+"""SIMD for kernels: vectors of 32 signed bytes, held in registers from one turn of a loop to the next.
 
-numba vectorises plain loops well, but reloads every operand from memory, and has no saturating sum. LLVM turns
-these few operations into AVX2, SSE2 or NEON, whichever the processor has.
+numba vectorises plain loops well, but reloads every operand from memory, and has no saturating sum. LLVM turns these
+few operations into AVX2, SSE2 or NEON, whichever the processor has.
 """
 
 from collections.abc import Callable
@@ -58,6 +58,8 @@ def _pairwise(name: str) -> Any:
 load: Callable[[Any, int], Any] = intrinsic(_load)
 """Row `n` of a contiguous array of bytes, counted in rows of `LANES` through all its axes. Nothing is checked."""
 store: Callable[[Any, int, Any], None] = intrinsic(_store)
+"""Write a vector to row `n`, counted as for `load`."""
 maximum: Callable[[Any, Any], Any] = _pairwise("smax")
+"""The greater byte in each lane."""
 add: Callable[[Any, Any], Any] = _pairwise("sadd.sat")
-"""A sum stops at -128 and at 127."""
+"""The saturating sum in each lane: it stops at -128 and at 127."""

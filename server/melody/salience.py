@@ -1,4 +1,4 @@
-"""What the melody network sees: for each candidate pitch, the spectrum at its harmonics."""
+"""The melody network's input, by harmonic stacking: for each candidate pitch, spectral maps at its harmonics."""
 
 import numpy as np
 import scipy
@@ -19,7 +19,7 @@ _LOUDNESS_FRAMES = 8
 _WAVER_FRAMES = 3
 _NOTHING = -1.2  # With it the maps have zero mean and unit spread, roughly, which trains faster.
 _FRAMES_AT_ONCE = 32  # So that the transforms stay in the cache.
-REACH_FRAMES = _LOUDNESS_FRAMES + 2
+FEATURE_RADIUS_FRAMES = _LOUDNESS_FRAMES + 2
 """Sound further than this from a frame has no bearing on its features."""
 
 # Cells of log frequency, twice as fine as the pitches, from an octave below the lowest.
@@ -102,7 +102,7 @@ def harmonic_features(samples: Floats) -> Floats:
     power = np.pad(np.einsum("cf,cf->f", level, level, dtype=np.float64) / _CELLS, _LOUDNESS_FRAMES)
     power = np.convolve(power, np.hanning(2 * _LOUDNESS_FRAMES + 3)[1:-1] / (_LOUDNESS_FRAMES + 1), "valid")
     loudness = np.sqrt(power).astype(np.float32) + np.float32(1e-12)
-    floor = 0.01 * loudness  # Keeps the dust in an empty band from standing out.
+    floor = 0.01 * loudness  # Keeps rounding noise in an empty band from standing out.
     long_surroundings = _LONG.surroundings(long, floor)
 
     maps = np.empty((len(_HARMONICS), _CELLS + 1, len(loudness)), np.float32)
@@ -180,10 +180,10 @@ def _log(value: np.float32) -> np.float32:
     bits = np.float32(value).view(np.int32)
     octaves = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # The bits of the root of a half.
     near_one = np.int32(bits - (octaves << 23)).view(np.float32)
-    lean = (near_one - np.float32(1)) / (near_one + np.float32(1))
-    square = lean * lean
+    ratio = (near_one - np.float32(1)) / (near_one + np.float32(1))
+    square = ratio * ratio
     series = np.float32(2) + square * (np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7)))
-    return np.float32(np.float32(octaves) * np.float32(np.log(2)) + lean * series)
+    return np.float32(np.float32(octaves) * np.float32(np.log(2)) + ratio * series)
 
 
 @kernel

@@ -1,11 +1,11 @@
-"""Follows the melody of a recording with a small convolutional network. See docs/melody-network.md."""
+"""Predominant melody extraction with a small convolutional network. See docs/melody-network.md."""
 
 from pathlib import Path
 
 import numpy as np
 
 from humdinger.server.melody.inference import load_network
-from humdinger.server.melody.salience import LOWEST_MIDI, PITCHES, REACH_FRAMES, harmonic_features
+from humdinger.server.melody.salience import FEATURE_RADIUS_FRAMES, LOWEST_MIDI, PITCHES, harmonic_features
 from humdinger.shared.features.framing import HOP_SAMPLES, Floats
 
 __all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker"]
@@ -13,9 +13,10 @@ __all__ = ["LOWEST_MIDI", "NETWORK_PATH", "PITCHES", "MelodyTracker"]
 NETWORK_PATH = Path(__file__).with_name("network.onnx")
 NETWORK_STRIDE_FRAMES = 4
 """The network takes frames in groups of this many."""
-NETWORK_REACH_FRAMES = 46
+NETWORK_RADIUS_FRAMES = 46
+"""Its receptive field reaches this far to each side."""
 
-_CONTEXT_FRAMES = NETWORK_REACH_FRAMES + REACH_FRAMES
+_CONTEXT_FRAMES = NETWORK_RADIUS_FRAMES + FEATURE_RADIUS_FRAMES
 _CHUNK_FRAMES = 1280  # The context on both sides is computed twice; longer chunks only take more memory.
 
 

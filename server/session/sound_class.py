@@ -1,4 +1,4 @@
-"""What kind of sound a query is, so that nobody has to say."""
+"""Sound classification: whether a query is one voice, music, noise or silence, so that auto mode can route it."""
 
 from enum import Enum
 from pathlib import Path
@@ -15,6 +15,8 @@ from humdinger.shared.features.pitch import PITCH, VOICED, energy_db
 
 
 class SoundClass(Enum):
+    """The kinds of sound. The first three are numbered as the model's outputs."""
+
     NOISE = 0
     """Also speech."""
     VOICE = 1
@@ -39,7 +41,10 @@ _HARMONIC_STEPS = np.rint(24 * np.log2([1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 4 
 
 
 class SoundClassifier:
-    """Keeps running means, in which loud frames count more, so that pauses do not dilute them."""
+    """Classifies all of a stream so far, by a few rules and then a perceptron with one hidden layer.
+
+    Its features are running means in which loud frames count more, so that pauses do not dilute them.
+    """
 
     def __init__(self) -> None:
         self._activity = ActivityDetector()
@@ -51,6 +56,7 @@ class SoundClassifier:
         self._has_pitch = False
 
     def push(self, features: FeatureBatch) -> None:
+        """Take the next pitch and harmonic sums."""
         self._activity.push(features)
         self._has_pitch |= bool(features.pitch["voicing"].any())
         # A client that sends one kind and not the other must not fill the memory.
@@ -71,7 +77,7 @@ class SoundClassifier:
         return self._activity.persistence_total / max(1, self._activity.steps)
 
     def describe(self) -> NDArray[np.float64]:
-        """The model's inputs, once at least one step has been heard."""
+        """The value of each of `FEATURES`, once at least one 64 ms step has been heard."""
         # Instruments keep returning to the same exact pitches, and to a grid of semitones; voices do not.
         profile = self._profile / self._steps
         ripple = profile[1:-1] - (profile[:-2] + profile[2:]) / 2
@@ -85,6 +91,7 @@ class SoundClassifier:
         return np.array([*(self._totals[1:] / self._totals[0]), np.sqrt(max(0, self._persistence)), *tuning, 1])
 
     def classify(self) -> SoundClass:
+        """The likeliest class of all that has been heard."""
         if not self._steps:  # Too little has been heard, or the client sends nothing but pitch.
             return SoundClass.VOICE if self._has_pitch else SoundClass.SILENCE
         one_tone = self._totals[2] > _ONE_TONE_SHARE * self._totals[0]
@@ -96,6 +103,7 @@ class SoundClassifier:
 
 
 def _weighted_totals(pitch: NDArray[np.void], salience: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Sums over the steps, weighted by amplitude: of 1, and then of the first ten `FEATURES`."""
     level_db, voicing, midi = energy_db(pitch).astype(float), pitch["voicing"] / 255, pitch["cents"] / 100
     moves = np.abs(midi[2::2] - midi[:-2:2])
     voiced = np.minimum(voicing[2::2], voicing[:-2:2]) > VOICED

@@ -1,7 +1,7 @@
-"""Whether anything is to be heard, judged without regard to loudness.
+"""Activity detection: whether there is a voice or music to be heard, whatever the loudness.
 
-A voice holds a clear pitch, but not for ever, as a fridge or the mains does. Music may have no one pitch; its
-harmonic sums stay for a while and then move on, where those of noise are new in every frame.
+A voice holds a clear pitch, but not for ever, as a fridge or the mains does. Music may have no one pitch; its harmonic
+sums stay for a while and then move on, where those of noise are new in every frame.
 """
 
 from collections import deque
@@ -25,7 +25,7 @@ _LOUDEST_FALLS_DB_PER_S = 1.0
 
 
 class ActivityDetector:
-    """Follows a stream's `pitch` and `harmonic_sums`."""
+    """Measures a stream's sound and its trailing silence, in steps of 64 ms."""
 
     def __init__(self) -> None:
         self.sound_s = 0.0
@@ -42,6 +42,7 @@ class ActivityDetector:
         self._loudest_db = QUIETEST_DB
 
     def push(self, features: FeatureBatch) -> None:
+        """Take the next `pitch` and `harmonic_sums`."""
         if len(pitch := features.pitch):
             self._frames.extend(
                 zip(pitch["cents"].tolist(), pitch["voicing"].tolist(), energy_db(pitch).tolist(), strict=True)

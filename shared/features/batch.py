@@ -13,7 +13,7 @@ def _no_records() -> Records:
 
 @dataclass(frozen=True)
 class FeatureBatch:
-    """What each extractor completed in that stretch, which may be nothing."""
+    """The `PITCH`, `HARMONIC_SUM`, `PEAK` and `GAUSSIAN` records that a stretch completed. Any may be empty."""
 
     pitch: Records = field(default_factory=_no_records)
     harmonic_sums: Records = field(default_factory=_no_records)

@@ -19,9 +19,9 @@ BAND_EDGES_HZ = np.geomspace(40 + 700, 7600 + 700, BANDS + 2) - 700
 BAND_REGIONS = np.minimum(np.arange(BANDS) // 3, 5)
 """Bands in threes, except that the last region is all that sound sampled at 8 kHz lacks."""
 REGIONS = 6
-TRAITS = BANDS + 2 * REGIONS
-"""What a frame is: each band's level (the natural log of its amplitude), each region's crest, then flux."""
-COARSE_TRAITS = 3 * REGIONS
+DESCRIPTORS = BANDS + 2 * REGIONS
+"""A frame's: each band's level (the natural log of its amplitude), then each region's spectral crest, then flux."""
+COARSE_DESCRIPTORS = 3 * REGIONS
 """The same, with the levels averaged by region."""
 
 _WINDOW_SAMPLES = 512
@@ -31,13 +31,13 @@ _RATE_STARTS = (1, 3, 5, 9, 15, 25)  # Cosine k has k / 2 cycles a second.
 
 GAUSSIAN = np.dtype(
     [
-        ("mean", "<i2", TRAITS),
-        ("covariance", "i1", TRAITS * (TRAITS + 1) // 2),
-        ("change", "i1", COARSE_TRAITS * (COARSE_TRAITS + 1) // 2),
-        ("modulation", "i1", (len(_RATE_STARTS), COARSE_TRAITS)),
+        ("mean", "<i2", DESCRIPTORS),
+        ("covariance", "i1", DESCRIPTORS * (DESCRIPTORS + 1) // 2),
+        ("change", "i1", COARSE_DESCRIPTORS * (COARSE_DESCRIPTORS + 1) // 2),
+        ("modulation", "i1", (len(_RATE_STARTS), COARSE_DESCRIPTORS)),
     ]
 )
-"""One second: the traits' mean and covariance, the covariance of the coarse traits' steps from frame to
+"""One second: the descriptors' mean and covariance, the covariance of the coarse ones' steps from frame to
 frame, and their amplitude at six rates from 0.5 to 23 Hz. Covariances go as Cholesky factors, so that
 rounded ones, and indeed any bytes, are still covariances. `means`, `factors` and `expand` read them."""
 
@@ -62,7 +62,7 @@ _TO_BANDS = _averaging(
 )
 _TO_REGIONS = _averaging(np.equal.outer(np.arange(REGIONS), BAND_REGIONS))
 _COSINES = np.cos(np.pi * np.outer(np.arange(_FRAMES - 1), np.arange(_FRAMES - 1) + 0.5) / (_FRAMES - 1))
-_LOWER_TRIANGLE = {size: np.flatnonzero(np.tri(size)) for size in (TRAITS, COARSE_TRAITS)}
+_LOWER_TRIANGLE = {size: np.flatnonzero(np.tri(size)) for size in (DESCRIPTORS, COARSE_DESCRIPTORS)}
 
 
 class GaussianExtractor:
@@ -76,11 +76,11 @@ class GaussianExtractor:
         stream = np.concatenate([self._pending, samples], dtype=np.float32)
         whole = len(stream) - len(stream) % RATE_HZ
         self._pending = stream[whole:]
-        return _records(_traits(stream[:whole].reshape(-1, RATE_HZ))) if whole else np.zeros(0, GAUSSIAN)
+        return _records(_descriptors(stream[:whole].reshape(-1, RATE_HZ))) if whole else np.zeros(0, GAUSSIAN)
 
 
 def means(records: Records) -> Floats:
-    """The mean traits, as (seconds, `TRAITS`)."""
+    """The mean descriptors of `GAUSSIAN` records, as (seconds, `DESCRIPTORS`)."""
     return np.asarray(records["mean"] * np.float32(_MEAN_STEP))
 
 
@@ -93,7 +93,7 @@ def factors(packed: NDArray[np.int8]) -> Floats:
 
 
 def expand(packed: NDArray[np.int8]) -> Floats:
-    """Bytes to spreads. The law is square, which keeps small spreads precise."""
+    """Decode bytes to standard deviations or Cholesky entries. Square-law companding keeps small ones precise."""
     roots = packed.astype(np.float32)
     return np.asarray(roots * np.abs(roots) * (_LARGEST_SPREAD / 127**2))
 
@@ -103,8 +103,8 @@ def _compress(spreads: NDArray[np.floating]) -> NDArray[np.int8]:
     return np.asarray(np.rint(np.copysign(127 * roots, spreads)), np.int8)
 
 
-def _traits(seconds: Floats) -> Floats:
-    """(seconds, samples) to (seconds, frames, `TRAITS`). The first frame serves only the second's flux."""
+def _descriptors(seconds: Floats) -> Floats:
+    """(seconds, samples) to (seconds, frames, `DESCRIPTORS`). The first frame serves only the second's flux."""
     frames = sliding_window_view(seconds, _WINDOW_SAMPLES, axis=1)[:, ::_HOP_SAMPLES]
     # With the default norm, numpy transforms in double precision, three times as slowly.
     magnitudes = np.abs(np.fft.rfft(frames * _WINDOW, norm="ortho"))
@@ -118,12 +118,12 @@ def _traits(seconds: Floats) -> Floats:
     return np.concatenate([levels, _CREST_SCALE * crest @ _TO_REGIONS, _FLUX_SCALE * flux @ _TO_REGIONS], axis=2)
 
 
-def _records(traits: Floats) -> Records:
-    mean = traits.mean(axis=1, dtype=np.float64)
-    centred = traits - mean[:, None]
+def _records(descriptors: Floats) -> Records:
+    mean = descriptors.mean(axis=1, dtype=np.float64)
+    centred = descriptors - mean[:, None]
     coarse = np.concatenate([centred[..., :BANDS] @ _TO_REGIONS, centred[..., BANDS:]], axis=2)
     power_by_rate = np.add.reduceat((_COSINES @ coarse) ** 2, _RATE_STARTS, axis=1)
-    records = np.zeros(len(traits), GAUSSIAN)
+    records = np.zeros(len(descriptors), GAUSSIAN)
     records["mean"] = np.rint(mean / _MEAN_STEP)
     records["covariance"] = _packed_factor(centred)
     records["change"] = _packed_factor(np.diff(coarse, axis=1))

@@ -1,4 +1,7 @@
-"""The harmonic sum of Schuller, Rigoll and Lang: how strongly each pitch sounds in a mix."""
+"""The harmonic sum, a pitch salience function: how strongly each pitch sounds in a mix.
+
+It follows Schuller, Rigoll and Lang, "Matching Monophonic Audio Clips to Polyphonic Recordings".
+"""
 
 from functools import cache
 
@@ -26,6 +29,7 @@ class HarmonicSumExtractor:
         self._window = hann(_WINDOW_SAMPLES)
 
     def push(self, samples: Floats) -> Records:
+        """Return the records that `samples` complete."""
         frames = self._framer.push(samples)
         records = np.zeros(len(frames), HARMONIC_SUM)
         if len(frames):

@@ -43,6 +43,7 @@ class PeakExtractor:
         self._rivals = np.zeros((_RIVAL_FRAMES - 1, MOST_PER_FRAME + 1), np.float32)
 
     def push(self, samples: Floats) -> Records:
+        """Return the peaks that `samples` complete."""
         frames = self._framer.push(samples)
         parts = [
             self._peaks(self._contrasts(frames[start : start + _FRAMES_AT_ONCE]))
@@ -78,22 +79,22 @@ class PeakExtractor:
         over_time = np.maximum(np.maximum(band[:-2], band[2:]), band[1:-1])
         around = np.maximum(np.maximum(over_time[:, :-2], over_time[:, 2:]), over_time[:, 1:-1])
         centres = band[1:-1, 1:-1]
-        summits = np.where(centres == around, centres, 0)
+        maxima = np.where(centres == around, centres, 0)
         # The frames before the stream are infinite, so that its start is no onset.
-        summits[: max(0, len(summits) + 2 - self._frames_seen)] = 0
-        rows, columns = np.divmod(np.flatnonzero(summits > self._thresholds(summits)[:, None]), summits.shape[1])
+        maxima[: max(0, len(maxima) + 2 - self._frames_seen)] = 0
+        rows, columns = np.divmod(np.flatnonzero(maxima > self._thresholds(maxima)[:, None]), maxima.shape[1])
 
         below, top, above = (band[rows + 1, columns + side] for side in range(3))
-        lean = (above - below) / (2 * top - below - above + 1e-6)  # A parabola's vertex, in half bins.
+        vertex = (above - below) / (2 * top - below - above + 1e-6)  # A parabola's vertex, in half bins.
         peaks = np.empty(len(rows), PEAK)
-        peaks["frame"] = rows + (self._frames_seen - len(summits) - 1)
-        peaks["frequency"] = 2 * (columns + _LOWEST_BIN) + np.rint(lean)
+        peaks["frame"] = rows + (self._frames_seen - len(maxima) - 1)
+        peaks["frequency"] = 2 * (columns + _LOWEST_BIN) + np.rint(vertex)
         peaks["strength"] = np.minimum(_STRENGTH_PER_DOUBLING * np.log2(top), 255)
         return peaks
 
-    def _thresholds(self, summits: Floats) -> Floats:
-        """What a summit must exceed to be among the best of its frame and of the last half second."""
-        best = np.sort(summits, axis=1)[:, -MOST_PER_FRAME - 1 :]
+    def _thresholds(self, maxima: Floats) -> Floats:
+        """What a local maximum must exceed to be among the best of its frame and of the last half second."""
+        best = np.sort(maxima, axis=1)[:, -MOST_PER_FRAME - 1 :]
         history = np.concatenate([self._rivals, best])
         self._rivals = history[len(best) :]
         spans: NDArray[np.intp] = np.arange(len(best))[:, None] + np.arange(_RIVAL_FRAMES)

@@ -1,8 +1,9 @@
-"""Pitch, voicing and energy of one voice, from a low hum to a high whistle.
+"""Pitch tracking: the fundamental frequency, voicing and energy of one voice, from a low hum to a high whistle.
 
-The paper's AMDF looks for the lag at which the wave repeats. Its squared form is the autocorrelation, which in
-the spectrum is a comb with a tooth on every harmonic. Here the teeth shrink with their number, so that fractions
-of the pitch score less, and have gaps that count against, so that multiples do too.
+Schuller, Rigoll and Lang use the average magnitude difference function (AMDF), which looks for the lag at which the
+wave repeats. Its squared form is the autocorrelation, which in the spectrum is a harmonic comb. Here the comb's teeth
+shrink with their number, so that fractions of the pitch score less, and its gaps count against, so that multiples do
+too.
 """
 
 from functools import cache
@@ -50,6 +51,7 @@ class PitchExtractor:
         self._last_strengths = np.zeros((1, len(_MIDI)), np.float32)
 
     def push(self, samples: Floats) -> Records:
+        """Return the records that `samples` complete."""
         frames = self._framer.push(samples)
         records = np.zeros(len(frames), PITCH)
         if not len(frames):

@@ -1,4 +1,4 @@
-"""Sound to `Features` messages, and those back to records."""
+"""The two ends of a feature stream: sound to `Features` messages, and those back to records."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class _Kind:
     extractor: Callable[[], Extractor]
     most_per_s: int
     purposes: tuple[str, ...] | None = None
-    """What needs it besides auto mode; None is everything, as the judging of sound and silence reads it."""
+    """The purposes that need it besides auto mode. None is all of them, since activity detection reads it."""
 
 
 _KINDS = {
@@ -35,7 +35,7 @@ _MOST_PER_MESSAGE_S = 30.0
 
 
 class FeatureWriter:
-    """Runs the extractors that a mode, `teach` or `monitor` needs."""
+    """Runs the extractors that a `purpose` needs: a query's mode, `teach` or `monitor`."""
 
     def __init__(self, purpose: str = "auto") -> None:
         self._extractors = {
@@ -47,15 +47,16 @@ class FeatureWriter:
 
     @property
     def heard_s(self) -> float:
+        """The length of all the sound so far."""
         return self._samples / RATE_HZ
 
     def push(self, samples: Floats) -> FeatureBatch:
-        """Take up to 16 s of sound, so that the result fits in one message."""
+        """Return the features of the next mono sound: 16 s at most, so that they fit in one message."""
         self._samples += len(samples)
         return FeatureBatch(**{name: extractor.push(samples) for name, extractor in self._extractors.items()})
 
     def message(self, batch: FeatureBatch) -> Features:
-        """The batch that `push` just returned, for the wire."""
+        """The message for the batch that `push` just returned."""
         return Features(self.heard_s, **{name: getattr(batch, name).tobytes() for name in self._extractors})
 
 
@@ -68,6 +69,7 @@ class FeatureReader:
         self._counts = dict.fromkeys(_KINDS, 0)
 
     def read(self, message: Features) -> FeatureBatch:
+        """The records in the stream's next message. Raises `ProtocolError` if it fails a check."""
         if message.heard_s < self.heard_s:
             raise ProtocolError("heard_s went backwards; it counts from the start of the stream.")
         if message.heard_s > self._longest_s:

@@ -57,7 +57,7 @@ def analysis(sound):
     print(f"the extractor, 64 ms at a time: {live / 60_000:.3%} of a core")
 
 
-def synthetic_shelves(vectors, folder):
+def synthetic_views(vectors, folder):
     """Random blends of three real clips each, saved and mapped as the store does."""
     rng = np.random.default_rng(0)
     for number in range(SEGMENTS):
@@ -70,11 +70,11 @@ def synthetic_shelves(vectors, folder):
 
 
 def at_scale(sounds, folder):
-    shelves = list(synthetic_shelves(np.concatenate([analysed(sound)["vector"] for sound in sounds]), folder))
-    ids = [track_id for shelf in shelves for track_id in shelf.track_ids]
+    views = list(synthetic_views(np.concatenate([analysed(sound)["vector"] for sound in sounds]), folder))
+    ids = [track_id for view in views for track_id in view.track_ids]
     tracks = {track_id: SimpleNamespace(artist=track_id[:2], duration_s=240.0) for track_id in ids}
     one_artist = dict.fromkeys(ids, SimpleNamespace(artist="Bach", duration_s=240.0))
-    index, unused_ids = SEARCH.open_index(shelves), iter(ids)
+    index, unused_ids = SEARCH.open_index(views), iter(ids)
     query, records, seconds = index.query(), gaussians(sounds[0]), count()
 
     def next_second():
@@ -86,8 +86,8 @@ def at_scale(sounds, folder):
         build_playlist(index, seed_ids, tracks, count=50, duration_s=None, per_artist=2)
 
     jobs = {
-        "open": lambda: SEARCH.open_index(shelves),
-        "open and rank for the first time": lambda: SEARCH.open_index(shelves).similar(ids[:1], 10),
+        "open": lambda: SEARCH.open_index(views),
+        "open and rank for the first time": lambda: SEARCH.open_index(views).similar(ids[:1], 10),
         "rank after each second of a query": next_second,
         "similar tracks": lambda: index.similar([next(unused_ids)], 10),
         "a playlist of 50 from one seed": lambda: playlist(1, tracks),

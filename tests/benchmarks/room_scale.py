@@ -59,13 +59,13 @@ def report(name, rows, sure=None):
     print(flush=True)
 
 
-def with_tracks(shelf, tracks):
-    """The shelf with these fingerprints added. In a segment of their own they would be nominated too easily."""
-    others = map(shelf.segment.track, range(len(shelf.track_ids)))
-    return SegmentView(Segment.pack([*tracks.values(), *others], SEARCH.build_tables), [*tracks, *shelf.track_ids])
+def with_tracks(view, tracks):
+    """The view with these fingerprints added. In a segment of their own they would become candidates too easily."""
+    others = map(view.segment.track, range(len(view.track_ids)))
+    return SegmentView(Segment.pack([*tracks.values(), *others], SEARCH.build_tables), [*tracks, *view.track_ids])
 
 
-def simulated(options, shelves, _):
+def simulated(options, views, _):
     rng, excerpts = np.random.default_rng(0), {}
     for name, sound in tools.music(options.music, options.sounds).items():
         middle = sound[max(len(sound) - EXCERPT_S * RATE_HZ, 0) // 2 :][: EXCERPT_S * RATE_HZ]
@@ -77,7 +77,7 @@ def simulated(options, shelves, _):
         queries.append((tools.at_home(sound, options.data, rng, rng.uniform(-15, 5)), {name}, number % 2))
 
     alone = SegmentView(Segment.pack(list(tracks.values()), SEARCH.build_tables), list(tracks))
-    largest, *others = sorted(shelves, key=lambda shelf: -len(shelf.track_ids))
+    largest, *others = sorted(views, key=lambda view: -len(view.track_ids))
     mixed, everything = with_tracks(largest, tracks), []
     for library in ([alone], [mixed, others[0]], [mixed, *others]):
         everything.append(trials(library, queries))
@@ -90,12 +90,12 @@ def simulated(options, shelves, _):
     print("the power of the hours alone, then on each half of the tracks:", *map(fitted_power, (rows, *halves)))
 
 
-def room(options, shelves, recorded):
-    report("room", trials(shelves, [(*query, present) for query in recorded for present in (0, 1)]))
+def room(options, views, recorded):
+    report("room", trials(views, [(*query, present) for query in recorded for present in (0, 1)]))
 
 
-def off_speed(options, shelves, recorded):
-    index = SEARCH.open_index(shelves)
+def off_speed(options, views, recorded):
+    index = SEARCH.open_index(views)
     for speed in (0.96, 0.979, 1.013, 1.04):
         outcomes = []
         for sound, right in recorded:
@@ -104,10 +104,10 @@ def off_speed(options, shelves, recorded):
         print(f"room at {speed} times the speed, after 10 s: right / wrong {tools.percents(outcomes)} %", flush=True)
 
 
-def cost(options, shelves, recorded):
+def cost(options, views, recorded):
     """A monitor that hears `room`'s recordings one after another, none of which is in the library."""
     queried = set().union(*(right for _, right in recorded))
-    index = SEARCH.open_index([without(view, queried) for view in shelves])
+    index = SEARCH.open_index([without(view, queried) for view in views])
     peaks = tools.peaks_of(np.concatenate([sound[: 10 * RATE_HZ] for sound, _ in recorded[::2]]))
     steps = np.split(peaks, np.flatnonzero(np.diff(peaks["frame"] // STEP_FRAMES)) + 1)
 
@@ -141,12 +141,12 @@ def main():
     options.sounds = options.sounds or options.cache / "sounds"
     store = Store(collection(options, 20_000))
     tracks = Listing(store.catalogue).tracks
-    shelves = store.shelves(SEARCH, {track_id: track_id for track_id in tracks}.get)
+    views = store.shelves(SEARCH, {track_id: track_id for track_id in tracks}.get)
     ids = {path: track.id for track in tracks.values() for path in (track.path, *track.copies)}
     labelled = labelled_queries(options.data.resolve() / "room")
     recorded = [(decode_whole(row["query"]), {ids[str(path)] for path in row["track"]}) for row in labelled]
     for name in options.only:
-        PARTS[name](options, shelves, recorded)
+        PARTS[name](options, views, recorded)
 
 
 if __name__ == "__main__":

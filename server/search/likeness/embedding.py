@@ -1,4 +1,4 @@
-"""Textures to vectors of bytes, in which what rooms and microphones do to sound counts for little."""
+"""The embedding: a texture as a vector of bytes, in which what rooms and microphones do counts for little."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -20,20 +20,20 @@ WEIGHTS_FILE = Path(__file__).with_name("whitening.npz")
 
 @dataclass(frozen=True)
 class Whitening:
-    """Shrinks the directions in which one piece of music varies: from passage to passage, and room to room.
+    """A linear map that shrinks the directions in which one piece varies: from passage to passage, and room to room.
 
     This is within-class covariance normalisation with each track as a class, so it needs no labels.
     """
 
     centres: Floats
-    """The mean texture of music, whole and narrow. What a narrow sound lacks thus counts as average."""
+    """(2, size): the mean texture of music, whole and narrow. What a narrow sound lacks thus counts as average."""
     scales: Floats
-    """Balances the parts of a texture."""
+    """(size,), to balance the parts of a texture."""
     nuisances: Floats
-    """Orthogonal rows. The square of a row's length is the share of its direction that is removed."""
+    """(directions, size), orthogonal. The square of a row's length is the share of its direction that is removed."""
 
     def apply(self, texture: Texture) -> Vectors:
-        """The vector of a texture."""
+        """The embedding of a texture: `TEXTURE_SIZE` bytes of length `VECTOR_NORM`."""
         offset = (texture.flat - self.centres[int(texture.narrow)]) * self.scales
         offset -= self.nuisances @ offset @ self.nuisances
         offset *= VECTOR_NORM / (np.linalg.norm(offset) + 1e-9)
@@ -46,5 +46,5 @@ def _whitening() -> Whitening:
 
 
 def embed(records: Records) -> Vectors:
-    """The vector of one or more audible seconds."""
+    """The embedding of one or more audible `GAUSSIAN` records, under the shipped whitening."""
     return _whitening().apply(describe(records))

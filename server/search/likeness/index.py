@@ -1,4 +1,4 @@
-"""One vector for each track, and rankings by likeness to a query or to other tracks."""
+"""The likeness search's `Analyser`, `Index` and `Query`: nearest neighbours among one vector for each track."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _NO_VECTORS = np.zeros((0, TEXTURE_SIZE), np.int8)
 
 
 class LikenessAnalyser:
-    """Hears a track as a query would be heard."""
+    """Makes a track's embedding, in the same way as a query's."""
 
     def __init__(self) -> None:
         self._extractor = GaussianExtractor()
@@ -32,23 +32,23 @@ class LikenessAnalyser:
         self._seconds.push(self._extractor.push(samples))
 
     def finish(self) -> Arrays:
-        """One row, or none for a track without a second of sound."""
+        """`vector`: one row of `TEXTURE_SIZE` bytes, or none for a track without a second of sound."""
         records = self._seconds.records
         return {"vector": embed(records)[None] if len(records) else _NO_VECTORS}
 
 
 class _Tracks:
-    """The tracks that have sound, in order of id, so that nothing depends on how they are shelved."""
+    """The tracks that have sound, in order of id, so that nothing depends on which segment holds each."""
 
-    def __init__(self, shelves: Sequence[SegmentView]) -> None:
+    def __init__(self, views: Sequence[SegmentView]) -> None:
         row_ids = [
-            shelf.track_ids[slot]
-            for shelf in shelves
-            for slot in np.flatnonzero(np.diff(shelf.segment.bounds("vector"))).tolist()
+            view.track_ids[slot]
+            for view in views
+            for slot in np.flatnonzero(np.diff(view.segment.bounds("vector"))).tolist()
         ]
         place_of = {track_id: place for place, track_id in enumerate(row_ids) if track_id is not None}
         self.ids = sorted(place_of)
-        blocks = [shelf.segment.column("vector") for shelf in shelves] or [_NO_VECTORS]
+        blocks = [view.segment.column("vector") for view in views] or [_NO_VECTORS]
         self.space = LikenessSpace(blocks, np.array([place_of[track_id] for track_id in self.ids], np.intp))
 
     def rows(self, track_ids: Sequence[str]) -> Rows:
@@ -66,25 +66,25 @@ class _Tracks:
 
 
 class LikenessIndex:
-    """Opening reads nothing; the first ranking puts the tracks in order.
+    """A fixed set of tracks' embeddings. Opening one reads nothing.
 
-    A candidate's `confidence` is its likeness, which is no probability: near 1 for the same sound, 0.5 for
-    two sounds as close as each is to its usual neighbours in this library, and less beyond that.
+    A candidate's `confidence` is its likeness, which is no probability: near 1 for the same sound, 0.5 for two sounds
+    as close as each is to its usual neighbours in this library, and less beyond that.
     """
 
-    def __init__(self, shelves: Sequence[SegmentView]) -> None:
-        self._shelves = shelves
+    def __init__(self, views: Sequence[SegmentView]) -> None:
+        self._views = views
 
     @cached_property
     def _tracks(self) -> _Tracks:
-        return _Tracks(self._shelves)
+        return _Tracks(self._views)
 
     def query(self) -> "LikenessQuery":
         """Begin a search."""
         return LikenessQuery(self)
 
     def nearest(self, vector: Vectors, top: int) -> list[Candidate]:
-        """The tracks most like a sound from outside."""
+        """The tracks most like an embedding, best first."""
         return list(islice(self._tracks.ranked(vector.astype(np.float32), without=np.zeros(0, np.intp)), top))
 
     def similar(self, seed_ids: Sequence[str], top: int) -> list[Candidate]:
@@ -92,7 +92,7 @@ class LikenessIndex:
         return list(islice(self.neighbours(seed_ids), top))
 
     def neighbours(self, seed_ids: Sequence[str]) -> Iterator[Candidate]:
-        """The same without an end but the library's, for a caller that passes over some."""
+        """The whole ranking that `similar` takes its first tracks from, computed as it is read."""
         if not seed_ids:
             raise RefusedError("There is nothing to compare with; name at least one track.")
         seeds = self._tracks.rows(sorted(set(seed_ids)))
@@ -104,7 +104,7 @@ class LikenessIndex:
 
 
 class LikenessQuery:
-    """Ranks by all that was heard so far, in bounded memory."""
+    """One search in progress, which ranks by all that it has heard, in bounded memory."""
 
     def __init__(self, index: LikenessIndex) -> None:
         self._index = index

@@ -1,4 +1,4 @@
-"""Playlists: choose tracks like the seeds, then order them so that neighbours flow."""
+"""Playlists: choose tracks like the seeds, then order them so that each is like the one before."""
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,10 +23,12 @@ class PlaylistTrack(Protocol):
     """What a playlist needs to know of a track."""
 
     @property
-    def artist(self) -> str | None: ...
+    def artist(self) -> str | None:
+        """The artist tag, if there is one."""
 
     @property
-    def duration_s(self) -> float: ...
+    def duration_s(self) -> float:
+        """The length of the track."""
 
 
 def build_playlist(

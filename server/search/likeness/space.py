@@ -1,4 +1,4 @@
-"""How alike vectors are, measured against the library that they are in."""
+"""Nearest-neighbour search among embeddings, with local scaling against hubness and with query expansion."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,19 +11,19 @@ from humdinger.shared.features.framing import Floats
 
 Rows = NDArray[np.intp]
 
-_MOST_REFERENCES = 256
+_MOST_REFERENCES = 256  # More give truer local scales, and cost a product each for every row that is ranked.
 _SCALE_NEIGHBOURS = 10
 _SMALLEST_SCALE = 0.05
-_FEEDBACK_NEIGHBOURS = 3
+_FEEDBACK_NEIGHBOURS = 3  # More pull a ranking further from its seed. The benchmark `likeness` cross-validates it.
 _PAGE_ROWS = 256
 
 
 class LikenessSpace:
-    """Distances between a library's vectors, scaled to suppress hubs.
+    """Distances between a library's vectors, locally scaled to suppress hubs.
 
-    A hub lies near everything, and would turn up in every ranking. So each squared distance is divided by the
-    geometric mean of both ends' scales: the mean squared distance to the ten nearest of the anchors, which are
-    an even sample of the library. Likeness is 1 / (1 + that ratio).
+    A hub lies near everything, and would turn up in every ranking. So each squared distance is divided by the geometric
+    mean of both ends' local scales: the mean squared distance to the ten nearest in a reference sample, which is spread
+    evenly over the library. Likeness is 1 / (1 + that ratio).
 
     The vectors stay in their `blocks`, which may be mapped files. Row `i` is at `places[i]`, counted through them all.
     """
@@ -37,7 +37,7 @@ class LikenessSpace:
         self._known_scales = np.zeros(len(places), np.float32)
 
     def points(self, rows: Rows) -> Floats:
-        """Those vectors as whole-numbered floats, whose products are exact in any order of summing."""
+        """The vectors of those rows as whole-numbered floats, whose products are exact in any order of summing."""
         return self._vectors(rows).astype(np.float32)
 
     def ranking(self, point: Floats, without: Rows) -> Iterator[tuple[int, float]]:
@@ -61,17 +61,17 @@ class LikenessSpace:
             ceiling = falling[-1]
 
     def likeness_among(self, rows: Rows) -> Floats:
-        """The likeness of each of some rows to each other."""
+        """(rows, rows): the likeness of each of them to each other."""
         points, scales = self.points(rows), self._row_scales(rows)
         return _likeness(points @ points.T, np.outer(scales, scales))
 
     def _vectors(self, rows: Rows) -> Vectors:
         places = self._places[rows]
-        homes = self._starts.searchsorted(places, side="right") - 1
+        block_of = self._starts.searchsorted(places, side="right") - 1
         vectors = np.empty((len(rows), self._blocks[0].shape[1]), np.int8)
-        for home in set(homes.tolist()):
-            here = homes == home
-            vectors[here] = self._blocks[home][places[here] - self._starts[home]]
+        for block in set(block_of.tolist()):
+            here = block_of == block
+            vectors[here] = self._blocks[block][places[here] - self._starts[block]]
         vectors.flags.writeable = False  # As a segment's are, so that the kernel compiles once.
         return vectors
 
@@ -102,7 +102,7 @@ def _squared_distances(products: Floats) -> Floats:
 
 
 def _local_scale(products: Floats) -> Floats:
-    """From products with the anchors. Neighbours that a small library lacks count as unrelated."""
+    """From products with the reference sample. Neighbours that a small library lacks count as unrelated."""
     mean_product = np.sort(products)[..., -_SCALE_NEIGHBOURS:].sum(axis=-1) / _SCALE_NEIGHBOURS
     return np.maximum(_squared_distances(mean_product), _SMALLEST_SCALE)
 

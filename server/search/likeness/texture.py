@@ -1,4 +1,4 @@
-"""Any number of 1-second Gaussians to one long description of how the sound moves."""
+"""Sound texture: any number of 1-second Gaussians pooled into log-covariances and a modulation spectrum."""
 
 from dataclasses import dataclass
 
@@ -28,12 +28,12 @@ _PAUSE_DB = -25.0
 _MISSING_TREBLE_DB = -35.0
 _VARIANCE_FLOOR = 1e-3
 
-_NARROW_COARSE_TRAITS = np.tile(np.arange(REGIONS) < REGIONS - 1, 3)
-_NARROW_TRAITS = np.concatenate([BAND_REGIONS < REGIONS - 1, _NARROW_COARSE_TRAITS[REGIONS:]])
+_NARROW_COARSE_DESCRIPTORS = np.tile(np.arange(REGIONS) < REGIONS - 1, 3)
+_NARROW_DESCRIPTORS = np.concatenate([BAND_REGIONS < REGIONS - 1, _NARROW_COARSE_DESCRIPTORS[REGIONS:]])
 
 
 class AudibleSeconds:
-    """The seconds that are not silent; of a long sound, an even sample of them."""
+    """Collects in `records` the `GAUSSIAN` records that are not silent; of a long sound, an even sample."""
 
     def __init__(self) -> None:
         self.records = np.zeros(0, GAUSSIAN)
@@ -53,7 +53,7 @@ class AudibleSeconds:
 
 @dataclass(frozen=True)
 class Texture:
-    """What is left of a sound when its loudness and its steady colour are taken away."""
+    """The statistics of how a sound varies, which depend neither on its loudness nor on its mean spectrum."""
 
     parts: tuple[Floats, ...]
     """A vector for each of `PARTS`. `change` is the covariance of the steps from frame to frame."""
@@ -67,12 +67,12 @@ class Texture:
 
 
 def describe(records: Records, *, narrow: bool = False) -> Texture:
-    """Pool one or more audible seconds. `narrow` leaves out the treble even if there is some."""
+    """The texture of one or more audible `GAUSSIAN` records. `narrow` leaves out the treble even if there is some."""
     loudness_db = _loudness_db(records)
     records = records[loudness_db > 10 * np.log10(np.mean(10 ** (loudness_db / 10))) + _PAUSE_DB]
     centres = means(records)
     narrow = narrow or _lacks_treble(centres.mean(axis=0))
-    used, coarse_used = _NARROW_TRAITS | (not narrow), _NARROW_COARSE_TRAITS | (not narrow)
+    used, coarse_used = _NARROW_DESCRIPTORS | (not narrow), _NARROW_COARSE_DESCRIPTORS | (not narrow)
 
     spreads = factors(records["covariance"]) * used[:, None]
     centres = centres * used

@@ -1,8 +1,8 @@
-"""From a phrase's scores to the probability that each track is the one.
+"""From a phrase's scores to the probability that each track is the right one.
 
-Neighbouring steps are far from independent, so the scores are not likelihoods to be taken at their word. A
-logistic model reads them instead. Its main input is a track's lead over the pack of runners-up, which rises with
-the size of the library just as the best wrong score does.
+Neighbouring steps are far from independent, so the scores cannot be read as likelihoods. A logistic regression
+calibrates them instead. Its main input is a track's lead over the runners-up (the pack), whose scores rise with the
+size of the library just as the best wrong score does.
 """
 
 from collections import defaultdict
@@ -27,14 +27,15 @@ _USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small
 _POOREST_NATS_PER_STEP = 0.65  # To lead tracks that do not fit at all proves nothing.
 _FEWEST_TRACKS = 3  # The model was fitted on no fewer.
 _FEWEST_NOTES = 4
-_FURTHER_PHRASES = 0.8
+_FURTHER_PHRASES = 0.8  # Each further phrase counts this much of the one before.
 _SUPPORT = 13.0  # A further phrase speaks for a track from log odds of minus this.
 
 
 def describe(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
-    """One row of evidence for each of the leading tracks' scores, which are in falling order.
+    """The model's input, as (tracks, `FEATURES`), for the leading tracks' scores, which are in falling order.
 
-    `clarity_nats` is the leader's: an exact melody must fit better than a blurred one can.
+    `clarity_nats` is what a perfect hum of the leader would score per step: an exact melody must fit better than a
+    blurred one can.
     """
     steps = contour.weights.sum() + 4
     runners_up = np.maximum(scores_nats[_PACK], _POOREST_NATS_PER_STEP * steps)
@@ -67,18 +68,18 @@ def describe(contour: Contour, scores_nats: Values, clarity_nats: float, track_c
 
 
 def penalty(contour: Contour) -> float:
-    """A held note or two fit something perfectly, and name nothing."""
+    """What a phrase with too few notes loses in log odds. A held note or two fit something perfectly."""
     return 3.0 * max(0, _FEWEST_NOTES - len(contour.notes()))
 
 
 def log_odds(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
-    """Of each track, against "none of them"."""
+    """The log odds of each track against "none of them", for the arguments of `describe`."""
     weights = load_weights(WEIGHTS_FILE, FEATURES)["weights"]
     return np.asarray(describe(contour, scores_nats, clarity_nats, track_count) @ weights - penalty(contour))
 
 
 def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Combine the log odds of a query's phrases.
+    """Each track's probability, from its log odds in each of a query's phrases.
 
     A phrase that fits nothing counts against no track. Further phrases add less and less, since people repeat
     themselves and a wrong track then fits twice.

@@ -1,6 +1,6 @@
-"""The tune of polyphonic music, read from a query's harmonic sums, as if someone had hummed it.
+"""Melody extraction for a query that is polyphonic music: from its harmonic sums to the pitch track of a hum.
 
-The melody network needs the sound, which never leaves the agent. This far smaller one makes do with the sums.
+The melody network needs the sound, which never leaves the agent. This far smaller, causal one makes do with the sums.
 """
 
 from pathlib import Path
@@ -16,12 +16,12 @@ from humdinger.shared.features.pitch import PITCH
 
 NETWORK_PATH = Path(__file__).with_name("lead_line.onnx")
 DILATIONS = (1, 2, 4, 8)
-"""Of its layers, in time. Each looks only backwards."""
+"""The dilation in time of each of the network's layers. Each looks only backwards."""
 LATE_FRAMES = 3
-"""It answers for the frame this long ago, so that it can see how a note goes on."""
+"""The network answers for the frame this long ago, so that it can see how a note goes on."""
 
 _CONTEXT_FRAMES = 2 * sum(DILATIONS)
-_HARMONIC_STEPS = (-38, -24, -14, 0, 14, 24, 38)  # Where a pitch's ghosts and upper partials lie.
+_HARMONIC_STEPS = (-38, -24, -14, 0, 14, 24, 38)  # Where a pitch's subharmonics and upper partials lie.
 FEATURES = tuple(f"harmonic_sum@{steps:+}" for steps in _HARMONIC_STEPS)
 CHANNELS = len(FEATURES)
 _SUREST_VOICING = 0.5
@@ -32,7 +32,7 @@ _ENERGY, _ATTACK_ENERGY = 200, 8
 
 
 def features(harmonic_sums: Records) -> Floats:
-    """(frames, tracker.PITCHES, CHANNELS): for each of the tracker's pitches, the sums at and around it."""
+    """The network's input, (frames, tracker.PITCHES, CHANNELS): the sums at and around each pitch, from 0 to 1."""
     lowest = 2 * (harmonic_sum.LOWEST_MIDI - tracker.LOWEST_MIDI)
     places = np.arange(tracker.PITCHES)[:, None] - lowest + _HARMONIC_STEPS
     inside = (places >= 0) & (places < harmonic_sum.PITCHES)
@@ -41,6 +41,8 @@ def features(harmonic_sums: Records) -> Floats:
 
 
 class LeadLine:
+    """Follows the lead of one stream, `LATE_FRAMES` behind it."""
+
     def __init__(self) -> None:
         self._context = np.zeros(_CONTEXT_FRAMES, harmonic_sum.HARMONIC_SUM)
         self._too_early = LATE_FRAMES
@@ -48,7 +50,7 @@ class LeadLine:
         self._last_class = 0
 
     def push(self, harmonic_sums: Records) -> Records:
-        """Two `PITCH` records for each `HARMONIC_SUM` record. Their octave means nothing."""
+        """Return two `PITCH` records for each `HARMONIC_SUM` record. Their octave means nothing."""
         frames = np.concatenate([self._context, harmonic_sums])
         self._context = frames[-_CONTEXT_FRAMES:]
         posterior = load_network(NETWORK_PATH)(features(frames))

@@ -1,8 +1,7 @@
-"""What is kept of a track: its strongest peaks, in rows of about a second.
+"""A track's fingerprint: its strongest spectral peaks (a constellation map), in rows of 1.024 s.
 
-A row has `ROW_PEAKS` places of 16 bits, strongest first: the frame within the row, then the frequency. Zero
-is an empty place. Rows of one length make any moment of any track a multiplication away, and the order stores
-each peak's rank for free.
+A row has `ROW_PEAKS` entries of 16 bits, strongest first: the frame within the row, then the frequency. Zero is an
+empty entry. Rows of one length give random access by time, and the order stores each peak's rank for free.
 """
 
 import numpy as np
@@ -17,28 +16,30 @@ ROW_FRAMES = 32
 ROW_PEAKS = 48
 FREQUENCY_BITS = FREQUENCIES.bit_length() - 1
 BLANK_ROWS = 2
-"""End every track, so that no landmark and no round of votes reaches into the next track of a segment."""
+"""Empty rows that end every track, so that no landmark or round of votes reaches into a segment's next track."""
 
 Rows = NDArray[np.uint16]
 """(rows, `ROW_PEAKS`)"""
 
 
 class Fingerprinter:
-    """Hears a track with the agent's extractor, and keeps a third of its peaks."""
+    """The recording search's `Analyser`. It runs the agent's peak extractor, and keeps a third of the peaks."""
 
     def __init__(self) -> None:
         self._extractor = PeakExtractor()
         self._peaks = [np.zeros(0, PEAK)]
 
     def push(self, samples: Floats) -> None:
+        """Take the next mono sound."""
         self._peaks.append(self._extractor.push(samples))
 
     def finish(self) -> Arrays:
+        """The track's `Rows`, under the name `peaks`."""
         return {"peaks": fingerprint(np.concatenate(self._peaks))}
 
 
 def fingerprint(peaks: Records) -> Rows:
-    """The rows for all the `PEAK` records of a track."""
+    """The fingerprint of a track, from all its `PEAK` records."""
     peaks = peaks[np.lexsort((~peaks["strength"], peaks["frame"] // ROW_FRAMES))]
     row, frame = np.divmod(peaks["frame"].astype(np.int64), ROW_FRAMES)
     rank = np.arange(len(peaks)) - np.searchsorted(row, row)
@@ -56,7 +57,7 @@ def length_frames(rows: Rows) -> int:
 
 @kernel
 def has_peak(rows: Rows, frame: int, frequency: int) -> bool:
-    """Whether the track has this peak, give or take a step in time and in frequency."""
+    """Whether the fingerprint has this peak, give or take one frame and one step of frequency."""
     for row in range(max((frame - 1) // ROW_FRAMES, 0), min((frame + 1) // ROW_FRAMES + 1, len(rows))):
         for peak in rows[row]:
             if abs(np.int64(peak) % FREQUENCIES - frequency) <= 1 and abs(frame_of(row, peak) - frame) <= 1:
@@ -66,4 +67,5 @@ def has_peak(rows: Rows, frame: int, frequency: int) -> bool:
 
 @kernel
 def frame_of(row: int, peak: int) -> int:
+    """The frame, counted from the first row, of an entry in that row."""
     return row * ROW_FRAMES + int(peak // FREQUENCIES)

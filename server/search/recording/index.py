@@ -1,4 +1,4 @@
-"""A fixed set of fingerprinted tracks."""
+"""The recording search's `Index`."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,13 @@ from humdinger.server.search.segment import Arrays
 
 
 class RecordingIndex:
-    """Opening one reads nothing."""
+    """A fixed set of fingerprinted tracks. Opening one reads nothing."""
 
-    def __init__(self, shelves: Sequence[SegmentView]) -> None:
-        self.library = LandmarkIndex(shelves)
+    def __init__(self, views: Sequence[SegmentView]) -> None:
+        self.library = LandmarkIndex(views)
 
     def query(self, is_clear_sound: bool = False) -> RecordingQuery:
-        """Sound that is clear, as one voice is, needs far fewer votes than music across a noisy room."""
+        """Begin a search. Clear sound, such as one voice, gets a smaller vote budget than music across a noisy room."""
         return RecordingQuery(self.library, is_clear_sound)
 
     def copies_of(self, track: Arrays) -> list[str]:

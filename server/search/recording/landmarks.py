@@ -1,8 +1,9 @@
-"""Landmarks, after Wang's "An industrial-strength audio search algorithm": pairs of peaks, and their table.
+"""Landmarks, which are hashed pairs of peaks, and their inverted index.
 
-A landmark is a key and the frame of its first peak. A segment's table is its landmarks sorted as the numbers
-`key << frame_bits | frame`. Only their low 32 bits are stored; the high bits are the place in a directory,
-which grows with the segment, so one track costs as little per hour as thousands.
+The method is that of Wang, "An Industrial-Strength Audio Search Algorithm" (2003). A landmark is a key and the frame of
+its first peak. A segment's inverted index is its landmarks sorted as the numbers `key << frame_bits | frame`. Only
+their low 32 bits are stored, as postings. The high bits choose a bucket in a directory, which grows with the segment,
+so one track costs as little per hour as thousands.
 """
 
 from typing import Any, NamedTuple, Self
@@ -17,25 +18,27 @@ from humdinger.shared.features.peaks import FREQUENCIES
 
 Integers = NDArray[np.int64]
 
+# The target zone: how far in time and in frequency a pair's second peak may lie from its first.
 _LONGEST_FRAMES = 24
 _WIDEST_STEPS = 64
 _KEY_BITS = 20
-_PER_ROW = 60
+_PER_ROW = 60  # More landmarks find fainter sound, and make the index larger and the votes slower.
 _PER_BUCKET = 32
 _MOST_QUERY_PEAKS = 260
 
 
 class InvertedIndex(NamedTuple):
-    """A segment's landmarks, in the form that kernels take."""
+    """A segment's landmarks by key. Bucket `b` is `postings[directory[b] : directory[b + 1]]`."""
 
     directory: NDArray[np.uint32]
     postings: NDArray[np.uint32]
     frame_bits: int
     bucket_shift: int
-    """The low bits of a key that its place in the directory leaves open."""
+    """A key's bucket is `key >> bucket_shift`."""
 
     @classmethod
     def of(cls, segment: Segment) -> Self:
+        """The index that `build_tables` stored in a segment."""
         directory = segment.table("directory")
         bucket_bits = (len(directory) - 1).bit_length() - 1
         frame_bits = _frame_bits(segment.column("peaks"))
@@ -43,7 +46,7 @@ class InvertedIndex(NamedTuple):
 
 
 def build_tables(segment: Segment) -> Arrays:
-    """Choose and sort the landmarks of all the tracks of a segment."""
+    """The `directory` and `postings` of the inverted index over all the tracks of a segment."""
     rows = segment.column("peaks")
     frame_bits = _frame_bits(rows)
     landmarks = strongest_landmarks(rows, frame_bits)
@@ -71,7 +74,7 @@ def _key(frequency: int, rise: int, frames: int) -> int:
 
 @kernel
 def strongest_landmarks(rows: Rows, frame_bits: int) -> Integers:
-    """For each row, the pairs that begin in it and whose weaker peak is strongest, as `key << frame_bits | frame`."""
+    """The landmarks to index, as `key << frame_bits | frame`: of each row's pairs, those whose weaker peak is best."""
     landmarks = np.empty(len(rows) * _PER_ROW, np.int64)
     count = 0
     for row in range(len(rows) - 1):
@@ -97,10 +100,10 @@ def strongest_landmarks(rows: Rows, frame_bits: int) -> Integers:
 def query_landmarks(
     ages: Integers, frequencies: Integers, strengths: Integers, rank_limit: int, speed: float
 ) -> NDArray[np.int32]:
-    """The pairs of heard peaks whose ranks add up to less than `rank_limit`, as a track has them if played at `speed`.
+    """A query's landmarks, in order of key: (landmarks, 3) of key, age of the first peak in track frames, and weight.
 
-    `ages` count frames back from now, oldest first. Each row of the result is a key, the age of its first
-    peak on the track's clock, and a weight, in order of key.
+    `ages` count frames back from now, oldest first. Two peaks make a pair if their ranks by strength add up to less
+    than `rank_limit`. Times and frequencies are corrected for a track that is played at `speed`.
     """
     ranks = (-strengths).argsort(kind="stable").argsort()
     chosen = np.flatnonzero(ranks < min(rank_limit, _MOST_QUERY_PEAKS))

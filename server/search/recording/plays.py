@@ -1,4 +1,4 @@
-"""From an endless stream of peaks to plays: which track, from when to when. No I/O."""
+"""Broadcast monitoring: from an endless stream of peaks to which track played from when to when. No I/O."""
 
 from dataclasses import dataclass, replace
 
@@ -15,10 +15,9 @@ LONGEST_PAUSE_S = 600.0
 """A play that has not been heard for this long has ended."""
 
 _REPORT_EVERY_S = 5.0
-_LIBRARY_SIZE_FACTOR = (
-    300  # An hour of listening gives chance_level as many chances as a library this many times the size.
-)
-_SHORTEST_RUN_STEPS = 12  # Over hours, chance_level has short bursts too, so they get no lower bar.
+# The bar for a play trades false plays for delay. It and the rules below were set with the benchmark `plays`.
+_LIBRARY_SIZE_FACTOR = 300  # An hour of listening gives as many false alarms as a library this many times the size.
+_SHORTEST_RUN_STEPS = 12  # Over hours, chance has short bursts too, so they get no lower bar.
 _SURE = 0.95
 _STILL_HEARD_Z = 4.5
 _HEARD_THIS_STEP_Z = 2.0
@@ -65,7 +64,7 @@ class _Hypothesis:
 
 
 class PlayFollower:
-    """Reports a play when it begins, every few seconds while it is heard, and when it ends."""
+    """Finds the plays in a stream, and reports each when it begins, every few seconds while heard, and when it ends."""
 
     def __init__(self) -> None:
         self._tracker = AlignmentTracker(LandmarkIndex([]))
@@ -76,7 +75,7 @@ class PlayFollower:
         self._reports: list[DetectedPlay] = []
 
     def push(self, index: RecordingIndex, peaks: Records, heard_s: float) -> list[DetectedPlay]:
-        """Take the `PEAK` records up to `heard_s`, and return the news, in order."""
+        """Take the `PEAK` records up to `heard_s`, and return the new reports, in order."""
         tracker = self._tracker
         if index.library is not tracker.library:
             tracker.move_to(index.library)
@@ -88,7 +87,7 @@ class PlayFollower:
         return self._take_reports()
 
     def finish(self) -> list[DetectedPlay]:
-        """End the stream, and with it any play."""
+        """End the stream, and return the last report of any play."""
         self._end()
         return self._take_reports()
 
@@ -116,7 +115,7 @@ class PlayFollower:
             self._begin(hypothesis, now_s)
 
     def _best_hypothesis(self) -> _Hypothesis | None:
-        """The best that is sure. Of a track's repeats, the one nearest to where the track should be."""
+        """The best hypothesis over `_SURE`. Of a track's repeats, the one nearest to where the track should be."""
         hypotheses = [self._hypothesis(alignment) for alignment in self._tracker.alignments]
         hypotheses = [hypothesis for hypothesis in hypotheses if self._confidence(hypothesis) >= _SURE]
         if not hypotheses:
@@ -223,7 +222,7 @@ def _opening(alignment: Alignment, first_heard_s: float, earliest_s: float) -> t
 
 
 def _is_heard(alignment: Alignment) -> bool:
-    """Whether the last step agrees with it, and a run up to there does so beyond chance_level."""
+    """Whether the last step agrees with it, and a run up to there does so beyond chance."""
     last_step = best_run(alignment.scores[-1:], 1.0)[0]
     return last_step >= _HEARD_THIS_STEP_Z and best_run(alignment.scores[-6:], 1.0)[0] >= _STILL_HEARD_Z
 

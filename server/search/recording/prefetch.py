@@ -1,4 +1,4 @@
-"""A hint to the processor, which numba does not offer."""
+"""Software prefetching for kernels, which numba does not offer."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""One query: the best evidence that each track has had."""
+"""The recording search's `Query`, which ranks tracks by the best score that each has reached."""
 
 from typing import NamedTuple
 
@@ -18,15 +18,16 @@ _MOST_WAITING_BYTES = 60_000
 
 
 class TrackScore(NamedTuple):
-    """A track at its best."""
+    """The best alignment that a track has had in a query."""
 
     z_score: float
-    """Less what a short run and unexplained clear peaks take off."""
+    """After `length_weighted` and the reverse check."""
     position_s: float
+    """Where in the track the query began; negative if it began before the track."""
 
 
 class RecordingQuery:
-    """Does its work when it is asked to rank, or when a minute of peaks is waiting."""
+    """One search in progress. It works only when asked to rank, or when a minute of peaks is waiting."""
 
     def __init__(self, library: LandmarkIndex, is_clear_sound: bool) -> None:
         self._tracker = AlignmentTracker(library, is_clear_sound)
@@ -34,14 +35,16 @@ class RecordingQuery:
         self._track_scores: dict[str, TrackScore] = {}
 
     def push(self, features: FeatureBatch) -> None:
+        """Take the next peaks."""
         self._waiting += features.peaks.tobytes()
         if len(self._waiting) > _MOST_WAITING_BYTES:
             self._catch_up()
 
     def rank(self, top: int) -> list[Candidate]:
-        """Each track gets its share of the probability that the better ones leave.
+        """The likeliest tracks, best first.
 
-        So of two tracks that hold the same passage, the first can still be sure.
+        Each gets its share of the probability that the better ones leave, so of two tracks that hold the same passage,
+        the first can still be a match.
         """
         candidates, left = [], 1.0
         for track_id, (z_score, position_s) in self.track_scores()[:top]:
@@ -51,7 +54,7 @@ class RecordingQuery:
         return candidates
 
     def track_scores(self) -> list[tuple[str, TrackScore]]:
-        """The tracks, best first, counting the unfinished step without committing to it."""
+        """Track ids and their scores, best first, counting the unfinished step without committing to it."""
         self._catch_up()
         buffer, track_scores = self._tracker.buffer, dict(self._track_scores)
         end = buffer.render_partial()

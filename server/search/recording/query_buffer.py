@@ -12,13 +12,16 @@ from humdinger.shared.features.framing import Records
 from humdinger.shared.features.peaks import FREQUENCIES, MOST_PER_FRAME
 
 VOTING_FRAMES = 56
-"""Even at the highest speed this is shorter than a track's blank rows."""
+"""How far back landmarks vote. Even at the highest speed this is shorter than a track's blank rows."""
 
 _CONTEXT_FRAMES = 96
 
 
 class QueryBuffer:
-    """Takes any bytes for peaks: those out of order or range, or too many for their frame, are dropped."""
+    """The last seconds of a stream's peaks, with their query map and their salient peaks.
+
+    Peaks come from clients, so those out of order or range, or too many for their frame, are dropped.
+    """
 
     def __init__(self) -> None:
         self.query_map: QueryMap = np.zeros((MAP_FRAMES, FREQUENCIES), np.int8)
@@ -30,11 +33,11 @@ class QueryBuffer:
         self._strengths = np.zeros(0, np.int64)
 
     def steps(self, peaks: Records) -> Iterator[None]:
-        """Take more peaks, and stop after painting each step that they complete. Silence takes no steps."""
+        """Take more `PEAK` records, and yield after rendering each step that they complete. Silence takes no steps."""
         self._take(peaks)
         while (first := self._frames.searchsorted(self.now)) < len(self._frames):
             end = (int(self._frames[first]) // STEP_FRAMES + 1) * STEP_FRAMES
-            if self._frames[-1] <= end:  # A peak at `end` still colours the frame before.
+            if self._frames[-1] <= end:  # A peak at `end` still spreads into the frame before.
                 break
             self._render_until(end)
             self.now = end
@@ -42,7 +45,7 @@ class QueryBuffer:
         self._keep(slice(self._frames.searchsorted(self.now - _CONTEXT_FRAMES), None))
 
     def render_partial(self) -> int:
-        """Paint what has been heard of the unfinished step, and return the frame at which that ends."""
+        """Render what has been heard of the unfinished step, and return the frame at which that ends."""
         first, last = self._frames.searchsorted([self.now, self.now + STEP_FRAMES])
         if first == last:
             return self.now
@@ -51,7 +54,7 @@ class QueryBuffer:
         return end
 
     def landmarks(self, end: int, speed: float, rank_limit: int) -> NDArray[np.int32]:
-        """The pairs of the strongest peaks of the `VOTING_FRAMES` before frame `end`."""
+        """The `query_landmarks` of the `VOTING_FRAMES` before frame `end`."""
         recent = slice(*self._frames.searchsorted([end - VOTING_FRAMES, end]))
         ages = end - self._frames[recent]
         return query_landmarks(ages, self._frequencies[recent], self._strengths[recent], rank_limit, speed)

@@ -1,4 +1,8 @@
-"""The query map."""
+"""The query map: a grid of time and frequency that says how much a track gains by having a peak there.
+
+Each heard peak adds a centre-surround kernel, which sums to zero over frequency. Each frequency is then standardised
+over the last seconds, so the map has zero mean along both axes.
+"""
 
 from typing import Any
 
@@ -11,10 +15,11 @@ from humdinger.shared.features.framing import Floats
 from humdinger.shared.features.peaks import FREQUENCIES
 
 STEP_FRAMES = 16
+"""The search advances in steps of this many frames: 0.512 s."""
 MAP_FRAMES = 512
 
 QueryMap = NDArray[np.int8]
-"""(`MAP_FRAMES`, `FREQUENCIES`), a ring: frame `i` of the stream is row `i % MAP_FRAMES`."""
+"""(`MAP_FRAMES`, `FREQUENCIES`), a ring buffer: frame `i` of the stream is row `i % MAP_FRAMES`."""
 
 UNITS_PER_DEVIATION = 8
 _TIME_KERNEL = np.array([0.55, 1.0, 0.55], np.float32)
@@ -28,7 +33,7 @@ _TIME_SUM, _TIME_SQUARES = float(_TIME_KERNEL.sum()), float((_TIME_KERNEL**2).su
 def render(
     query_map: QueryMap, start: int, end: int, frames: Integers, frequencies: Integers, strengths: Integers
 ) -> None:
-    """Fill the frames from `start` up to `end`, given their peaks and those of the seconds before, in order."""
+    """Fill the map's frames from `start` up to `end`, given their peaks and those of the seconds before, in order."""
     no_stronger = np.bincount(strengths).cumsum()[strengths] / len(strengths)
     weights = (1 + 1.5 * no_stronger**3).astype(np.float32)
     rendered = np.zeros((end - start, FREQUENCIES + 2 * _SURROUND_STEPS), np.float32)
@@ -45,7 +50,7 @@ def render(
 
 @kernel
 def _add_kernels(rendered: Floats, totals: Floats, frames: Integers, frequencies: Integers, weights: Floats) -> None:
-    """Paint the peaks that fall on `rendered`, and add all of them, and their squares, to the `totals`."""
+    """Add the peaks that fall on `rendered` to it, and all of them, and their squares, to the `totals`."""
     for i in range(len(frames)):
         _add(totals[0, frequencies[i] :], _FREQUENCY_KERNEL, weights[i])
         _add(totals[1, frequencies[i] :], _FREQUENCY_KERNEL_SQUARED, weights[i] * weights[i])

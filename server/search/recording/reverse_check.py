@@ -1,8 +1,8 @@
-"""A second look at an alignment, from the other side: does the track account for the salient peaks heard?
+"""The reverse check of an alignment: does the track have the most salient peaks that were heard?
 
-The check asks only whether the track's peaks were heard. That suits a noisy room, where most heard peaks are
-chance. But clear notes come in bundles of partials, and so a voice or another band meets any track by chance_level far
-more often than the check allows for. Had it been the track that sounded so clearly, it would have those peaks.
+Verification asks only whether the track's peaks were heard. That suits a noisy room, where most heard peaks are noise.
+But clear notes come in bundles of partials, so a voice or another band agrees with any track by chance far more often
+than the z-score allows for. Had it been the track that sounded so clearly, it would have those peaks.
 """
 
 import numpy as np
@@ -16,10 +16,10 @@ from humdinger.server.search.recording.query_map import MAP_FRAMES, STEP_FRAMES
 _PER_STEP = 8
 SALIENT_SHAPE = MAP_FRAMES // STEP_FRAMES * _PER_STEP, 3
 SalientPeaks = NDArray[np.int64]
-"""`SALIENT_SHAPE`, a ring of each step's strongest peaks: frame, frequency and strength. Strength 0 is no peak."""
+"""`SALIENT_SHAPE`, a ring buffer of each step's strongest peaks: frame, frequency and strength (0 for none)."""
 
 _NOISY_STRENGTH = 100  # Music across a noisy room has about this; a hum has 140, and a synthesiser 190.
-_STRENGTH_PER_HALVING = 35
+_STRENGTH_PER_HALVING = 35  # Less rejects more hums, and more true matches too. Chosen on the benchmark `room`.
 
 
 def keep_salient(
@@ -35,9 +35,9 @@ def keep_salient(
 
 @kernel
 def reverse_check(salient: SalientPeaks, start: int, end: int, rows: Rows, position: float, speed: float) -> float:
-    """The share of its z_score that an alignment keeps, if the track reaches frame `position` at `end`.
+    """The factor, 0 to 1, on the z-score of an alignment whose track reaches frame `position` at `end`.
 
-    It is 1 if the sound from `start` up to `end` was murky, or if the track has all of its salient peaks.
+    It is 1 if the sound from `start` up to `end` was noisy, or if the track has all of its salient peaks.
     """
     count = strengths = explained = 0
     for peak in salient:

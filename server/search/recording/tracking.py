@@ -1,4 +1,4 @@
-"""Twice a second: follow the alignments that look right, and let votes bring new ones."""
+"""Multiple-hypothesis tracking: at each step, verify the best alignments again, and let votes propose new ones."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -18,15 +18,16 @@ from humdinger.server.search.recording.vote_budget import RoundBudget, vote_budg
 from humdinger.shared.features.framing import Records
 
 WINDOW_FRAMES = 20 * STEP_FRAMES
-"""How far back an alignment is checked; what it scored before that is carried as one sum."""
+"""How far back an alignment is verified; what it scored before that is carried as one sum."""
 
 _PRESCORE_FRAMES = 5 * STEP_FRAMES
 _OFF_SPEEDS = [1 + 0.0025 * n for first in (-16, -14, -15, -13) for n in range(first, 17, 4) if n]
 """Taken in turn, coarse before fine, a few in each step that votes."""
 _NEW_PER_STEP = 4
 _EARLY_STEPS = 6
-_FOLLOWED, _FOLLOWED_PER_TRACK = 10, 4
-_REFINE_Z = 3.5
+_FOLLOWED, _FOLLOWED_PER_TRACK = 10, 4  # The beam's width. A track's repeats must not fill it.
+_REFINE_Z = 3.5  # Weaker alignments are not worth the time that refining takes.
+# An alignment over these z-scores, in all and in its last two steps, is locked: only every fifth step then votes.
 _LOCK_Z, _HOLD_LOCK_Z = 8.0, 4.0
 _LOCKED_VOTE_STEPS = 5
 # A track that is only alike scores a little for ever, which must not add up.
@@ -35,7 +36,7 @@ _CARRYING_COST = 0.15
 
 @dataclass(eq=False)
 class Alignment:
-    """The idea that a track is at `position` (in its frames) when the stream is at frame `at`."""
+    """The hypothesis that a track, played at `speed`, is at its frame `position` when the stream is at frame `at`."""
 
     track_id: str
     rows: Rows
@@ -45,10 +46,10 @@ class Alignment:
     scores: Scores = field(default_factory=lambda: np.zeros((0, 2)))
     """The steps up to `at`."""
     carried: Scores = field(default_factory=lambda: np.zeros((1, 2)))
-    """The steps before those, as one."""
+    """The sum of the steps before those."""
     z_score: float = 0.0
     recent_z_score: float = 0.0
-    """Without what is carried."""
+    """Without `carried`."""
 
     @property
     def start(self) -> int:
@@ -56,16 +57,17 @@ class Alignment:
         return self.at - len(self.scores) * STEP_FRAMES
 
     def position_at(self, frame: float) -> float:
+        """The track's frame at a frame of the stream."""
         return self.position + (frame - self.at) * self.speed
 
     def run_with(self, scores: Scores) -> tuple[float, int]:
-        """The z_score of the best run through all that is carried and these steps, and its number of steps."""
+        """The z-score and the number of steps of the best run through `carried` and these steps."""
         z_score, first = best_run(np.concatenate([self.carried, scores]), self.speed)
         return z_score, len(scores) + 1 - first
 
 
 class AlignmentTracker:
-    """What a query and a monitor have in common. Its time per step and its memory do not grow."""
+    """The best alignments of a stream, for a query or a monitor. Its time per step and its memory do not grow."""
 
     def __init__(self, library: LandmarkIndex, is_clear_sound: bool = False) -> None:
         self.library = library
@@ -74,12 +76,12 @@ class AlignmentTracker:
         self.alignments: list[Alignment] = []
         """Best first."""
         self.pinned: Alignment | None = None
-        """One that is followed however badly it does."""
+        """An alignment that is never pruned."""
         self.steps_taken = 0
         self._off_speeds = cycle(_OFF_SPEEDS)
 
     def steps(self, peaks: Records) -> Iterator[None]:
-        """Take more peaks, and stop after each step that they complete."""
+        """Take more `PEAK` records, and yield after each step that they complete."""
         for _ in self.buffer.steps(peaks):
             self._prune()
             for alignment in self.alignments:
@@ -90,7 +92,7 @@ class AlignmentTracker:
             yield
 
     def move_to(self, library: LandmarkIndex) -> None:
-        """Go on in another library, with the tracks that it has too."""
+        """Change to another index, keeping the alignments whose tracks are in it."""
         self.library = library
         followed, self.alignments = self.alignments, []
         for alignment in followed:
@@ -99,9 +101,9 @@ class AlignmentTracker:
                 self.alignments.append(alignment)
 
     def provisional(self, end: int) -> list[Alignment]:
-        """Alignments that a step sketched up to `end` votes for. They are not followed.
+        """The alignments that the unfinished step, rendered up to frame `end`, votes for. They are not kept.
 
-        Only early on is half a step enough of what has been heard to be worth a vote.
+        Only in the first few steps is half a step enough of all that has been heard to be worth a vote.
         """
         is_worth_it = 0 < self.steps_taken < _EARLY_STEPS and end - self.buffer.now >= STEP_FRAMES // 2
         if self._is_clear_sound or not is_worth_it or any(map(_is_locked, self.alignments)):
@@ -117,7 +119,7 @@ class AlignmentTracker:
         return late
 
     def reverse_check(self, one: Alignment, start: int, end: int) -> float:
-        """The share of its z_score that the salient peaks between these frames leave it."""
+        """The factor that the reverse check between these frames puts on an alignment's z-score."""
         return reverse_check(self.buffer.salient, start, end, one.rows, one.position_at(end), one.speed)
 
     def _prune(self) -> None:
@@ -154,7 +156,7 @@ class AlignmentTracker:
         if locked := next(filter(_is_locked, self.alignments), None):
             return [] if self.steps_taken % _LOCKED_VOTE_STEPS else [(locked.speed, budget.likeliest_speed)]
         turn = budget.turns[self.steps_taken % len(budget.turns)]
-        rounds = [(1.0, budget.likeliest_speed)] if turn.right_speed else []
+        rounds = [(1.0, budget.likeliest_speed)] if turn.nominal_speed else []
         return rounds + [(speed, budget.off_speed) for speed in islice(self._off_speeds, turn.off_speeds)]
 
     def _add_candidates(self, rounds: list[tuple[float, RoundBudget]]) -> None:
@@ -169,7 +171,7 @@ class AlignmentTracker:
                     break
 
     def _candidates(self, now: int, rounds: list[tuple[float, RoundBudget]]) -> Iterator[tuple[float, Location, float]]:
-        """The most voted places and their speeds, in order of a short check."""
+        """The most voted locations, each between its prescore and its speed, best prescore first."""
         buffer, start = self.buffer, max(now - _PRESCORE_FRAMES, 0)
         sources, prescores = [], []
         for speed, (rank_limit, postings, candidates) in rounds:

@@ -1,7 +1,7 @@
-"""The check: how far a track's peaks fall on what was heard, in standard z_score of chance.
+"""Verification of an alignment: how well a track's peaks agree with the query map, as a z-score against chance.
 
-Heard peaks are painted onto a query_map of time and frequency that sums to zero along both. So a track gains
-nothing from being in the same key or on the same beat, and its score is one look-up for each of its peaks.
+The map has zero mean over time and over frequency, so a track gains nothing from being in the same key or on the same
+beat. A score takes one look-up for each of the track's peaks.
 """
 
 import math
@@ -23,29 +23,29 @@ MOST_OFF_SPEED = 0.045
 Scores = NDArray[np.float64]
 """(steps, 2), oldest first: each step's score, and the variance that chance would give it."""
 
-_MOMENT_FRAMES = 4
-_MOMENTS_PER_STEP = STEP_FRAMES // _MOMENT_FRAMES
-_MOST_PER_MOMENT = 20.0
+_SLICE_FRAMES = 4
+_SLICES_PER_STEP = STEP_FRAMES // _SLICE_FRAMES
+_MOST_PER_SLICE = 20.0  # A slice's score saturates here.
 _FRACTION_BITS = 16
 _ONE = 1 << _FRACTION_BITS
 _FULL_WEIGHT = 2 * (ROW_PEAKS - 1)  # Less a peak's rank, so the weakest counts half.
 _LEAST_VARIANCE = 12.0  # Keeps a few lucky peaks from counting for much.
-_OFF_SPEED_COST = 8.0  # Twice the log odds against any one speed other than the right one.
+_OFF_SPEED_COST = 8.0  # Twice the log odds against any one speed other than 1.
 _MOST_MOVES = 6
 _LOOK_AHEAD = 3
 _PEAKS_PER_LINE = 32
 
 
 def verify(query_map: QueryMap, start: int, end: int, rows: Rows, position: float, speed: float) -> Scores:
-    """Score the frames from `start` up to `end`, if the track reaches frame `position` at `end`."""
-    moments, scores = _workspace(start, end)
-    _verify(query_map, start, end, rows, position, speed, moments, scores)
+    """The `Scores` of the stream's frames from `start` up to `end`, if the track reaches frame `position` at `end`."""
+    slices, scores = _workspace(start, end)
+    _verify(query_map, start, end, rows, position, speed, slices, scores)
     return scores
 
 
 def _workspace(start: int, end: int) -> tuple[Integers, Scores]:
     steps = (end - start + STEP_FRAMES - 1) // STEP_FRAMES
-    return np.zeros(steps * _MOMENTS_PER_STEP, np.int64), np.empty((steps, 2))
+    return np.zeros(steps * _SLICES_PER_STEP, np.int64), np.empty((steps, 2))
 
 
 @kernel
@@ -56,10 +56,10 @@ def _verify(
     rows: Rows,
     position: float,
     speed: float,
-    moments: Integers,
+    slices: Integers,
     scores: Scores,
 ) -> None:
-    """Fills `scores`, and leaves `moments` as empty as it found them. Each sums `score << 32 | variance`."""
+    """Fills `scores`, and leaves `slices` as empty as it found them. Each sums `score << 32 | variance`."""
     if end <= start:
         return
     # In fixed point; the added halves round to the nearest.
@@ -73,31 +73,31 @@ def _verify(
             frequency = ((peak & FREQUENCIES - 1) * frequency_scale + _ONE // 2) >> _FRACTION_BITS
             # One that is out of range gets no weight, since a branch here is a toss-up.
             counts = (peak > 0) & (elapsed >= 0) & (elapsed < end - start) & (frequency < FREQUENCIES)
-            weight, moment = counts * (_FULL_WEIGHT - rank), counts * elapsed // _MOMENT_FRAMES
+            weight, time_slice = counts * (_FULL_WEIGHT - rank), counts * elapsed // _SLICE_FRAMES
             level = np.int64(query_map[(start + elapsed) & MAP_FRAMES - 1, frequency & FREQUENCIES - 1])
-            moments[np.uint64(moment)] += weight * ((level << 32) + weight)
+            slices[np.uint64(time_slice)] += weight * ((level << 32) + weight)
 
     for step in range(len(scores)):
         total = variance = 0.0
-        for at in range(step * _MOMENTS_PER_STEP, (step + 1) * _MOMENTS_PER_STEP):
-            score = (moments[at] >> 32) / (_FULL_WEIGHT * UNITS_PER_DEVIATION)
+        for at in range(step * _SLICES_PER_STEP, (step + 1) * _SLICES_PER_STEP):
+            score = (slices[at] >> 32) / (_FULL_WEIGHT * UNITS_PER_DEVIATION)
             # One chord in common is a single coincidence, however many partials it has.
-            total += score / (1 + max(score, 0.0) / _MOST_PER_MOMENT)
-            variance += (moments[at] & 0xFFFFFFFF) / _FULL_WEIGHT**2
-            moments[at] = 0
+            total += score / (1 + max(score, 0.0) / _MOST_PER_SLICE)
+            variance += (slices[at] & 0xFFFFFFFF) / _FULL_WEIGHT**2
+            slices[at] = 0
         scores[step, 0], scores[step, 1] = total, variance
 
 
 @kernel
 def z_score(score: float, variance: float, speed: float) -> float:
-    """A score in standard z_score, less what the freedom to choose a speed is worth."""
+    """A summed score over its standard deviation by chance, less a penalty if the speed was free to differ from 1."""
     square = max(score, 0.0) ** 2 / (variance + _LEAST_VARIANCE)
     return math.sqrt(square if speed == 1 else max(square - _OFF_SPEED_COST, square / 4))
 
 
 @kernel
 def best_run(scores: Scores, speed: float) -> tuple[float, int]:
-    """The most z_score of any run of steps that reaches the present, and that run's first step."""
+    """The highest z-score of any run of steps that ends with the last, and that run's first step."""
     best, first, score, variance = 0.0, len(scores) - 1, 0.0, 0.0
     for step in range(len(scores) - 1, -1, -1):
         score += scores[step, 0]
@@ -109,7 +109,7 @@ def best_run(scores: Scores, speed: float) -> tuple[float, int]:
 
 
 def prescore(query_map: QueryMap, start: int, end: int, rows: Rows, positions: Integers, speed: float) -> Floats:
-    """The z_score of many positions at once."""
+    """The `best_run` z-score of each of many `positions` in a segment's `rows`, to choose which ones to track."""
     found = np.empty(len(positions), np.float32)
     _prescore(query_map, start, end, rows, positions, speed, *_workspace(start, end), found)
     return found
@@ -123,7 +123,7 @@ def _prescore(
     rows: Rows,
     positions: Integers,
     speed: float,
-    moments: Integers,
+    slices: Integers,
     scores: Scores,
     found: Floats,
 ) -> None:
@@ -134,12 +134,12 @@ def _prescore(
             for peak in range(first_row * ROW_PEAKS, (last_row + 1) * ROW_PEAKS + _PEAKS_PER_LINE, _PEAKS_PER_LINE):
                 prefetch(rows, peak)
         if i >= 0:
-            _verify(query_map, start, end, rows, float(positions[i]), speed, moments, scores)
+            _verify(query_map, start, end, rows, float(positions[i]), speed, slices, scores)
             found[i] = best_run(scores, speed)[0]
 
 
 def refine(query_map: QueryMap, start: int, end: int, rows: Rows, position: float, speed: float) -> tuple[float, float]:
-    """Climb to the position and speed that fit best, as clocks drift and turntables wander."""
+    """The position and speed nearby that score best, by hill climbing. Clocks drift, and turntables wander."""
     return _refine(query_map, start, end, rows, position, speed, *_workspace(start, end))
 
 
@@ -151,10 +151,10 @@ def _refine(
     rows: Rows,
     position: float,
     speed: float,
-    moments: Integers,
+    slices: Integers,
     scores: Scores,
 ) -> tuple[float, float]:
-    _verify(query_map, start, end, rows, position, speed, moments, scores)
+    _verify(query_map, start, end, rows, position, speed, slices, scores)
     best, first = best_run(scores, speed)
     to_middle = (end - start - first * STEP_FRAMES) / 2
     for _ in range(_MOST_MOVES):
@@ -162,7 +162,7 @@ def _refine(
         for shift, change in ((-0.6, 0.0), (0.6, 0.0), (0.0, -0.0012), (0.0, 0.0012)):
             tried_speed = 1.0 if abs(was_speed + change - 1) < 0.0008 else was_speed + change
             tried_position = was_position + shift + (tried_speed - was_speed) * to_middle
-            _verify(query_map, start, end, rows, tried_position, tried_speed, moments, scores)
+            _verify(query_map, start, end, rows, tried_position, tried_speed, slices, scores)
             tried = best_run(scores, tried_speed)[0]
             if tried > best and abs(tried_speed - 1) <= MOST_OFF_SPEED:
                 best, position, speed = tried, tried_position, tried_speed

@@ -1,8 +1,9 @@
-"""How much voting a step may do.
+"""The vote budget: how many landmarks, postings, candidates and speeds a step may try.
 
-A round's time goes with its pairs times the library's size. The pairs of the strongest peaks find nearly as much as
-all do, so a large library is asked about only those. What that saves pays for more candidates.
+A round of votes takes time in proportion to its landmarks times the library's size. The pairs of the strongest peaks
+find nearly as much as all do, so a large library looks up only those, and spends the time saved on more candidates.
 There a long list of candidates at every other step also finds more than a short one at each, so the speeds take turns.
+The numbers trade recall for time, and were set with the benchmark `room_scale`.
 """
 
 import math
@@ -14,39 +15,40 @@ _ALL_PAIRS_HOURS, _TAKING_TURNS_HOURS, _FEWEST_PAIRS_HOURS = 100, 200, 1000
 
 
 class RoundBudget(NamedTuple):
-    """The votes of one step at one speed."""
+    """The limits on one round: the votes of one step at one speed."""
 
     rank_limit: int
     """Two heard peaks make a pair if their ranks by strength add up to less than this."""
     postings: int
     """The most to read in each segment; the commonest keys are left out."""
     candidates: float
-    """Shared among the segments."""
+    """How many frames to prescore, shared among the segments."""
 
 
 class SpeedTurn(NamedTuple):
-    """The speeds that one step votes at."""
+    """The speeds that one step votes at: whether at 1, and at how many others."""
 
-    right_speed: bool
+    nominal_speed: bool
     off_speeds: int
 
 
 class VoteBudget(NamedTuple):
+    """The limits on a round at the likeliest speed and at any other, and the schedule of speeds."""
+
     likeliest_speed: RoundBudget
     off_speed: RoundBudget
     turns: tuple[SpeedTurn, ...]
-    """Taken in a ring, one for each step."""
+    """One for each step, repeated."""
 
 
 def vote_budget(library_frames: int, is_clear_sound: bool) -> VoteBudget:
-    """From `_FEWEST_PAIRS_HOURS` on, a step's time grows in proportion to the library; before, more slowly."""
+    """The budget for a library. A step's time grows slowly with it up to `_FEWEST_PAIRS_HOURS`, then in proportion."""
     hours = library_frames * HOP_S / 3600
     share = _ALL_PAIRS_HOURS / min(max(hours, _ALL_PAIRS_HOURS), _FEWEST_PAIRS_HOURS)
 
     def cut_to_size(rank_limit: int, postings: int, candidates: float) -> RoundBudget:
-        return RoundBudget(
-            round(rank_limit * math.sqrt(share)), round(postings * share), candidates
-        )  # Pairs go with rank_limit squared.
+        # The number of pairs goes with the square of the rank limit.
+        return RoundBudget(round(rank_limit * math.sqrt(share)), round(postings * share), candidates)
 
     turns: tuple[SpeedTurn, ...]
     full = cut_to_size(520, 500_000, max(120, 4 * hours))

@@ -1,4 +1,4 @@
-"""Landmarks vote on where in a segment the music has got to.
+"""Offset histogram voting: each posting of a query's landmarks votes for the frame that the music has reached.
 
 The loops over votes index with unsigned numbers, which spares numba a test for negative ones at every access.
 """
@@ -25,10 +25,10 @@ _LINES_AHEAD, _POSTINGS_PER_LINE = 6, 16
 
 @kernel
 def votes_of(table: InvertedIndex, landmarks: NDArray[np.int32], most_postings: int) -> Votes:
-    """A vote for each posting of each key, given rows of key, age and weight.
+    """A vote for each posting of each key, given rows of `query_landmarks`.
 
-    The commonest keys are left out, until no more than `most_postings` are read. In a large library no bucket is in
-    the cache, so each is sent for early, and keys that are in order save a third of the time.
+    The commonest keys are left out, as stop words are, until no more than `most_postings` are read. In a large library
+    no bucket is in the cache, so each is prefetched, and keys that are in order save a third of the time.
     """
     buckets = np.zeros((len(landmarks) + _LOOK_AHEAD, 3), np.int64)
     kept, postings = _find_buckets(table.directory, table.bucket_shift, landmarks, most_postings, buckets)
@@ -38,10 +38,10 @@ def votes_of(table: InvertedIndex, landmarks: NDArray[np.int32], most_postings: 
 
 @kernel
 def most_voted(votes: Votes, bounds: Integers, in_use: NDArray[np.bool_], count: int) -> Integers:
-    """Up to `count` frames of the segment that may be sounding now.
+    """The frames of the segment at the `count` highest peaks of the votes' histogram, in no order.
 
-    `bounds` are the tracks' first rows; only tracks `in_use` can be chosen. Votes are first partitioned into chunks
-    of the segment, so that the histogram stays in the cache however large that is.
+    `bounds` are the tracks' first rows; only tracks `in_use` can be chosen. Votes are first radix-partitioned into
+    chunks of the segment, so that the histogram stays in the cache however large that is.
     """
     best = np.zeros(count, np.int64)
     partitioned = np.empty(len(votes), np.uint32)

@@ -13,12 +13,16 @@ _MAJOR_SCALE = np.array([0, 2, 4, 5, 7, 9, 11])
 
 
 class Note(NamedTuple):
+    """A MIDI note. Its times are in beats in a tune, and in seconds in an `Arrangement`."""
+
     start: float
     end: float
     midi: int
 
 
 class Part(NamedTuple):
+    """What one instrument plays."""
+
     program: int
     """A General MIDI instrument, counted from 0, or `DRUM_KIT`."""
     velocity: int
@@ -26,7 +30,7 @@ class Part(NamedTuple):
 
 
 class Arrangement(NamedTuple):
-    """Times are in seconds. The first lead part is the melody; any others double it."""
+    """The parts of one piece, timed in seconds. The first lead part is the melody; any others double it."""
 
     lead: list[Part]
     backing: list[Part]

@@ -43,7 +43,7 @@ class _Muon(torch.optim.SGD):
 
 
 def draw_batch(mixer: Mixer, seed: int, step: int) -> tuple[Tensor, ...]:
-    """Features, then the labels that `melody_loss` takes."""
+    """The batch for a step, which depends only on the seed: features, then the labels that `melody_loss` takes."""
     rng = np.random.default_rng([seed, step])
     mixes = [mixer.mix(rng) for _ in range(_MIXES_PER_STEP)]
     columns = zip(*((harmonic_features(mix.samples), *mix[1:]) for mix in mixes), strict=True)
@@ -51,7 +51,7 @@ def draw_batch(mixer: Mixer, seed: int, step: int) -> tuple[Tensor, ...]:
 
 
 def fit(mixer: Mixer, steps: int, seed: int, checkpoint: Path) -> MelodyNetwork:
-    """Train for `steps` in all, going on from `checkpoint` if it exists."""
+    """Train the melody network for `steps` in all, going on from `checkpoint` if it exists."""
     make_repeatable(seed)
     network = MelodyNetwork()
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -22,7 +22,7 @@ _STEPS_PER_MIX = 0.5
 
 
 class LeadLineNetwork(nn.Module):
-    """(batch, frames, PITCHES, CHANNELS) features to (batch, frames, PITCHES + 1) logits, causally."""
+    """A causal stack of dilated convolutions, in which each layer also sees the maximum over all pitches."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,6 +36,7 @@ class LeadLineNetwork(nn.Module):
         self.pitch, self.rest = nn.Conv2d(_WIDTH, 1, 1), nn.Conv2d(_WIDTH, 1, 1)
 
     def forward(self, features: Tensor) -> Tensor:
+        """(batch, frames, PITCHES, CHANNELS) features to (batch, frames, PITCHES + 1) logits."""
         grid = add_broadcast(self.timbre(4 * features.permute(0, 3, 1, 2)), self.register).relu()
         for dilation, layer, contest in zip(lead_line.DILATIONS, self.layers, self.contests, strict=True):
             earlier = functional.pad(grid, (0, 0, 2 * dilation, 0))

@@ -28,7 +28,7 @@ _BIN_CLASSES = np.rint(69 + 12 * np.log2(_BIN_HZ[_TONAL_BINS] / 440)).astype(int
 
 
 class Mix(NamedTuple):
-    """The labels have one value per frame; see `melody_loss`."""
+    """One training example: mono sound, and the labels that `melody_loss` takes, with one value per frame."""
 
     samples: Floats
     steps: Floats

@@ -58,8 +58,8 @@ class _Residual(nn.Module):
         return (grid + self.change(grid)).relu_()
 
 
-class _Contest(_Residual):
-    """Also tells every pitch what the strongest of all are doing, so that they compete."""
+class _GlobalContext(_Residual):
+    """A residual layer that also adds the maximum over all pitches, so that they compete."""
 
     def __init__(self, dilation: tuple[int, int], overview_dilation: int) -> None:
         super().__init__(_PHRASE_WIDTH, dilation)
@@ -76,11 +76,10 @@ class _Contest(_Residual):
 
 
 class MelodyNetwork(nn.Module):
-    """(batch, frames, PITCHES, CHANNELS) features to (batch, frames, PITCHES + 1) logits.
+    """A U-Net over time and pitch.
 
-    A U-Net over time and pitch. The hard part, deciding which line is the melody, is done where it is cheap:
-    on a grid of notes (64 ms by a semitone) and one of phrases (128 ms by a tone). A thin path at full
-    resolution then places that line exactly. `frames` is a multiple of 4.
+    The hard part, deciding which line is the melody, is done where it is cheap: on a grid of notes (64 ms by a
+    semitone) and one of phrases (128 ms by a tone). A thin path at full resolution then places that line exactly.
     """
 
     def __init__(self) -> None:
@@ -92,8 +91,8 @@ class MelodyNetwork(nn.Module):
         self.phrases = nn.Sequential(
             _halving(_NOTE_WIDTH, _PHRASE_WIDTH),
             nn.ReLU(inplace=True),
-            _Contest((1, 1), overview_dilation=1),
-            _Contest((2, 2), overview_dilation=3),
+            _GlobalContext((1, 1), overview_dilation=1),
+            _GlobalContext((2, 2), overview_dilation=3),
             _Residual(_PHRASE_WIDTH, (4, 1)),
             nn.Conv2d(_PHRASE_WIDTH, _NOTE_WIDTH, 1),
         )
@@ -104,6 +103,7 @@ class MelodyNetwork(nn.Module):
         self.rest = nn.Conv2d(_NOTE_WIDTH, 1, 1)
 
     def forward(self, features: Tensor) -> Tensor:
+        """(batch, frames, PITCHES, CHANNELS) features to (batch, frames, PITCHES + 1) logits; 4 divides `frames`."""
         timbre = self.timbre(features.permute(0, 3, 1, 2)).relu_()
         notes = self.notes(add_broadcast(self.to_notes(timbre), self.register).relu_())
         notes = self.choice((notes + _doubled(self.phrases(notes))).relu_())

@@ -16,9 +16,9 @@ _WAVE_SAMPLES = 2048
 
 
 def resung(voice: Floats, midi: Floats, new_midi: Floats, formant_ratio: float) -> Floats:
-    """The same words at another pitch and with another throat, by pitch-synchronous overlap-add.
+    """The same words at another pitch and with shifted formants, by PSOLA (Moulines and Charpentier, 1990).
 
-    Both contours have a value every `LABEL_SAMPLES`, 0 where unvoiced (Moulines and Charpentier, 1990).
+    Both contours are MIDI notes, with a value every `LABEL_SAMPLES`, and 0 where unvoiced.
     """
     old, new = (
         np.where(midi > 0, RATE_HZ / midi_to_hz(contour), _UNVOICED_PERIOD_SAMPLES).astype(np.float32)
@@ -41,7 +41,7 @@ def restyled(midi: Floats, rng: Generator) -> Floats:
 
 
 def harmony(midi: Floats, rng: Generator) -> Floats:
-    """A second singer: in unison, an octave, fourth or fifth away, or on the third that suits the key."""
+    """A second singer's contour: in unison, an octave, fourth or fifth away, or on the third that suits the key."""
     contour = _bridged(midi)
     interval = pick(rng, [0, 0, -12, 12, 3.5, 3.5, -3.5, -3.5, -5, 7])
     if interval % 1:

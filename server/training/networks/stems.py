@@ -30,7 +30,7 @@ _MUSIC_BLOCKS = slice(2, 8)
 
 
 class Stem(NamedTuple):
-    """Samples are float16 on disk and in memory. Real music has a backing and nothing else."""
+    """A lead, its backing and its pitch. Samples are float16. Real music has a backing and nothing else."""
 
     lead: Floats
     backing: Floats
@@ -39,6 +39,8 @@ class Stem(NamedTuple):
 
 
 class Stems(NamedTuple):
+    """All the material for mixes: stems by kind, rooms' impulse responses, and noises."""
+
     voices: list[Stem]
     bands: list[Stem]
     drums: list[Stem]
@@ -48,7 +50,7 @@ class Stems(NamedTuple):
 
 
 def prepare(data: Path, music: Path, fonts: Sequence[Path], reels: int, seed: int, cache: Path) -> Stems:
-    """Make whatever `cache` lacks, and load it all. A reel is five minutes of arrangements in one font."""
+    """Load the stems, first making those that `cache` lacks. A reel is five minutes of arrangements in one font."""
     cache.mkdir(parents=True, exist_ok=True)
     tunes = training_tunes(data)
 

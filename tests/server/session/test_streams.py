@@ -11,7 +11,7 @@ from humdinger.server.search.recording import SEARCH
 from humdinger.server.session import streams
 from humdinger.shared.features.framing import HOP_S
 from humdinger.shared.messages import Features, StartMonitor, Track
-from tests.server.search.recording.music import cut, heard, shelf, track
+from tests.server.search.recording.music import cut, heard, track, view
 
 VERSE = cut(track(0), 0, 20)
 PLAYED = np.concatenate([VERSE, cut(track(1), 0, 20)])
@@ -22,7 +22,7 @@ SONG = np.concatenate([cut(track(9), 0, 6), cut(PLAYED, 6, 40), VERSE])
 @pytest.fixture
 def state(tmp_path):
     snapshot = SimpleNamespace(
-        recording=SEARCH.open_index([shelf(song=SONG)]),
+        recording=SEARCH.open_index([view(song=SONG)]),
         track=lambda track_id: Track(id=track_id, path=None, title=track_id),
         require_tracks=lambda: None,
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from humdinger.server.melody import salience
 from humdinger.server.melody.salience import CHANNELS, LOWEST_MIDI, PITCHES, harmonic_features
-from humdinger.server.melody.tracker import NETWORK_PATH, NETWORK_REACH_FRAMES, MelodyTracker
+from humdinger.server.melody.tracker import NETWORK_PATH, NETWORK_RADIUS_FRAMES, MelodyTracker
 from humdinger.server.search.melody import lead_line
 from humdinger.server.training import corpora
 from humdinger.server.training.networks.arranger import Note, arrange
@@ -153,4 +153,4 @@ def test_the_tracker_knows_how_far_the_network_sees(torch):
     features = torch.rand(1, 256, PITCHES, CHANNELS, requires_grad=True)
     MelodyNetwork().eval()(features)[0, 128:132].sum().backward()
     (seen,) = np.nonzero(features.grad[0].abs().sum(dim=(1, 2)).numpy())
-    assert max(128 - seen.min(), seen.max() - 131) <= NETWORK_REACH_FRAMES
+    assert max(128 - seen.min(), seen.max() - 131) <= NETWORK_RADIUS_FRAMES

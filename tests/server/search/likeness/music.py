@@ -54,12 +54,12 @@ def library():
     return {name: analysed(piece(name)) for name in IDS}
 
 
-def shelf(tracks):
+def view(tracks):
     return SegmentView(Segment.pack(list(tracks.values()), SEARCH.build_tables), list(tracks))
 
 
 def index_of(tracks):
-    return SEARCH.open_index([shelf(tracks)])
+    return SEARCH.open_index([view(tracks)])
 
 
 def rank(index, sound, top=5):

@@ -19,9 +19,9 @@ from tests.server.search.likeness.music import (
     library,
     piece,
     rank,
-    shelf,
     style_of,
     tracks_at,
+    view,
 )
 
 SILENCE = np.zeros(3 * RATE_HZ, np.float32)
@@ -43,7 +43,7 @@ def index():
 
 @pytest.fixture(scope="module")
 def many():
-    """More tracks than there are anchors, or rows on a page."""
+    """More tracks than the reference sample has, or rows on a page."""
     return tracks_at(np.random.default_rng(1).normal(size=(700, 24)))
 
 
@@ -92,8 +92,8 @@ def test_missing_seeds_are_refused(index, seed_ids):
 
 def test_libraries_of_none_and_of_one(tmp_path):
     assert rank(SEARCH.open_index([]), piece("organ-0")) == []
-    shelf({"silent": analysed(SILENCE)}).segment.save(tmp_path / "silent")
-    shelf({"only": library()["organ-0"]}).segment.save(tmp_path / "only")
+    view({"silent": analysed(SILENCE)}).segment.save(tmp_path / "silent")
+    view({"only": library()["organ-0"]}).segment.save(tmp_path / "only")
     index = SEARCH.open_index([SegmentView(Segment.open(tmp_path / name), [name]) for name in ("silent", "only")])
     (same,), (other,) = rank(index, piece("organ-0")), rank(index, piece("drums-0"))
     assert same.confidence > 0.99
@@ -108,11 +108,11 @@ def test_similar_leaves_out_its_seeds_and_hears_them_all(index):
 
 @settings(max_examples=10, deadline=None)
 @given(st.randoms(use_true_random=True), st.integers(1, 20))
-def test_shelving_changes_nothing(many, random, segments):
+def test_how_tracks_are_segmented_changes_nothing(many, random, segments):
     names = random.sample(list(many), len(many))
-    shelves = [shelf({name: many[name] for name in names[start::segments]}) for start in range(segments)]
-    shelves.append(SegmentView(shelf(library()).segment, [None] * len(IDS)))
-    assert SEARCH.open_index(shelves).similar(["5"], 300) == index_of(many).similar(["5"], 300)
+    views = [view({name: many[name] for name in names[start::segments]}) for start in range(segments)]
+    views.append(SegmentView(view(library()).segment, [None] * len(IDS)))
+    assert SEARCH.open_index(views).similar(["5"], 300) == index_of(many).similar(["5"], 300)
 
 
 def test_a_long_ranking_falls_holds_each_track_once_and_ignores_earlier_ones(many):

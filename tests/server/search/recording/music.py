@@ -44,13 +44,13 @@ def analysed(sound):
     return analyser.finish()
 
 
-def shelf(**sounds):
+def view(**sounds):
     return SegmentView(Segment.pack([analysed(sound) for sound in sounds.values()], SEARCH.build_tables), list(sounds))
 
 
 @cache
 def library():
-    return SEARCH.open_index([shelf(a=track(0), b=track(1)), shelf(c=track(2))])
+    return SEARCH.open_index([view(a=track(0), b=track(1)), view(c=track(2))])
 
 
 def ranking(index, peaks, top=5):

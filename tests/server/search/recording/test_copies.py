@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from humdinger.server.search.recording import SEARCH
-from tests.server.search.recording.music import analysed, cut, library, shelf, silence, track
+from tests.server.search.recording.music import analysed, cut, library, silence, track, view
 
 HISS = np.random.default_rng(0).normal(0, 1e-4, len(track(0))).astype(np.float32)
 
@@ -30,5 +30,5 @@ def test_relatives_are_no_copies(sound):
 
 
 def test_all_copies_are_named_in_order():
-    index = SEARCH.open_index([shelf(z=track(0), b=track(1)), shelf(a=track(0) / 3)])
+    index = SEARCH.open_index([view(z=track(0), b=track(1)), view(a=track(0) / 3)])
     assert index.copies_of(analysed(track(0))) == ["a", "z"]

@@ -4,7 +4,7 @@ import pytest
 from humdinger.server.search.recording import SEARCH
 from humdinger.server.search.recording.plays import LONGEST_PAUSE_S, PlayFollower
 from humdinger.shared.features.framing import HOP_S
-from tests.server.search.recording.music import cut, heard, library, shelf, silence, track
+from tests.server.search.recording.music import cut, heard, library, silence, track, view
 
 A, B, UNKNOWN = track(0), track(1), track(9)
 
@@ -50,7 +50,7 @@ def test_a_track_played_twice_is_two_plays():
 
 def test_a_track_that_repeats_itself_is_one_play():
     song = np.concatenate([cut(A, 0, 15), cut(B, 0, 5), cut(A, 0, 15), cut(A, 0, 15)])
-    assert_plays(reports(heard(song), SEARCH.open_index([shelf(song=song)])), ("song", 0, 50, 0))
+    assert_plays(reports(heard(song), SEARCH.open_index([view(song=song)])), ("song", 0, 50, 0))
 
 
 def test_the_size_of_the_batches_does_not_matter():
@@ -68,7 +68,7 @@ def test_the_clock_alone_ends_a_long_pause():
 
 def test_a_play_outlives_its_index_but_not_its_track():
     follower, news = PlayFollower(), []
-    indexes = library(), SEARCH.open_index([shelf(b=B, a=A)]), SEARCH.open_index([shelf(b=B)])
+    indexes = library(), SEARCH.open_index([view(b=B, a=A)]), SEARCH.open_index([view(b=B)])
     for index, part in zip(indexes, np.array_split(heard(A), 3), strict=True):
         news += follower.push(index, part, part["frame"][-1] * HOP_S)
     assert_plays(news, ("a", 0, 20, 0))
@@ -84,11 +84,11 @@ def test_a_play_first_taken_for_a_repeat_of_its_opening_is_one_play():
     # In the library only the repeat has the first seconds, so it is found first.
     riff = cut(A, 0, 8)
     opening = np.concatenate([cut(UNKNOWN, 0, 3), cut(riff, 3, 8)])
-    index = SEARCH.open_index([shelf(song=np.concatenate([opening, cut(B, 0, 12), riff, cut(A, 10, 20)]))])
+    index = SEARCH.open_index([view(song=np.concatenate([opening, cut(B, 0, 12), riff, cut(A, 10, 20)]))])
     assert_plays(reports(heard(riff, cut(B, 0, 12)), index), ("song", 0, 20, 0))
 
 
 def test_a_track_of_two_equal_halves_is_one_play_whichever_is_found_first():
     half = cut(A, 0, 20)
     song = np.concatenate([cut(UNKNOWN, 0, 4), cut(half, 4, 20), half])
-    assert_plays(reports(heard(half, half), SEARCH.open_index([shelf(song=song)])), ("song", 0, 40, 0))
+    assert_plays(reports(heard(half, half), SEARCH.open_index([view(song=song)])), ("song", 0, 40, 0))

@@ -13,7 +13,7 @@ from humdinger.server.search.segment import Segment
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
 from humdinger.shared.features.peaks import PEAK
-from tests.server.search.recording.music import cut, heard, library, ranking, shelf, silence, track
+from tests.server.search.recording.music import cut, heard, library, ranking, silence, track, view
 
 
 @pytest.mark.parametrize("speed", [1.0, 0.96, 0.987, 1.04])
@@ -62,7 +62,7 @@ def test_the_vote_budget_of_any_size_of_library_finds_a_track(monkeypatch, hours
 
 
 def test_a_query_rests_until_it_is_ranked_or_much_is_waiting():
-    index, peaks = SEARCH.open_index([shelf(a=track(0))]), heard(track(0), track(1), track(9))
+    index, peaks = SEARCH.open_index([view(a=track(0))]), heard(track(0), track(1), track(9))
     query = index.query()
     query.push(FeatureBatch(peaks=peaks[:2000]))
     assert "segments" not in vars(index.library)
@@ -77,13 +77,13 @@ def test_a_shared_passage_has_one_sure_leader_whatever_the_order():
         {"album": track(0), "edit": cut(track(0), 0, 15)},
         {"edit": cut(track(0), 0, 15), "album": track(0)},
     ):
-        first, second = ranking(SEARCH.open_index([shelf(**sounds)]), peaks)
+        first, second = ranking(SEARCH.open_index([view(**sounds)]), peaks)
         assert first.track_id == "album"
         assert first.confidence > 0.99 > 0.01 > second.confidence
 
 
 def test_a_stored_segment_answers_and_passes_over_unused_slots(tmp_path):
-    shelf(a=track(0), empty=silence(0), b=track(1)).segment.save(tmp_path / "segment")
+    view(a=track(0), empty=silence(0), b=track(1)).segment.save(tmp_path / "segment")
     index = SEARCH.open_index([SegmentView(Segment.open(tmp_path / "segment"), [None, "empty", "b"])])
     assert ranking(index, heard(cut(track(1), 0, 4)))[0].confidence > 0.99
     assert "a" not in {candidate.track_id for candidate in ranking(index, heard(cut(track(0), 0, 4)))}
@@ -94,7 +94,7 @@ def test_nothing_heard_or_nothing_indexed_gives_no_candidates():
     query.push(FeatureBatch())
     assert query.rank(5) == []
     assert ranking(SEARCH.open_index([]), heard(track(0))) == []
-    assert ranking(SEARCH.open_index([shelf(empty=silence(0))]), heard(track(0))) == []
+    assert ranking(SEARCH.open_index([view(empty=silence(0))]), heard(track(0))) == []
 
 
 def test_the_same_evidence_is_worth_less_in_a_larger_library_or_a_longer_search():

@@ -12,7 +12,7 @@ from humdinger.server.search.recording import SEARCH
 from humdinger.server.session.verdict import MATCH
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import RATE_HZ
-from tests.server.search.recording.music import cut, heard, ranking, shelf
+from tests.server.search.recording.music import cut, heard, ranking, view
 from tests.server.search.recording.test_plays import reports
 
 NUMBERS = range(len(TUNES))
@@ -29,7 +29,7 @@ def arrangements():
 
 @cache
 def segment():
-    return shelf(**arrangements()).segment
+    return view(**arrangements()).segment
 
 
 def library(without=None):
