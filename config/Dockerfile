@@ -2,7 +2,7 @@
 
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml README.md LICENSE LICENSE-WEIGHTS.md ./
 COPY agent agent
 COPY server server
 COPY shared shared

@@ -22,8 +22,10 @@ from humdinger.server.training.saving import save_weights
 _Command = Callable[..., None]
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
-_music = click.option("--music", type=_FOLDER, required=True, help="A folder of Ogg or Opus files for each game.")
-_seed = click.option("--seed", default=0, show_default=True, help="Of the random numbers.")
+_music = click.option(
+    "--music", type=_FOLDER, required=True, help="A folder that holds a folder of Ogg or Opus files for each game."
+)
+_seed = click.option("--seed", default=0, show_default=True, help="The seed of all random choices.")
 _fonts = click.option(
     "--font",
     "fonts",
@@ -49,7 +51,9 @@ def _subcommand(name: str) -> Callable[[_Command], click.Command]:
         return folder
 
     folder = click.Path(file_okay=False, path_type=Path)
-    work = click.option("--work", type=folder, required=True, callback=create, help="Gets the result and the caches.")
+    work = click.option(
+        "--work", type=folder, required=True, callback=create, help="The folder for the result and caches."
+    )
     return lambda function: main.command(name)(click.argument("data", type=_FOLDER)(work(function)))
 
 
@@ -60,7 +64,7 @@ def _subcommand(name: str) -> Callable[[_Command], click.Command]:
 @click.option("--steps", default=6400, show_default=True, help="How many batches to train on.")
 @_seed
 def _melody_network(data: Path, work: Path, music: Path, fonts: list[Path], reels: int, steps: int, seed: int) -> None:
-    """The network that finds a recording's melody. Run it again to resume."""
+    """Train the network that finds a recording's melody. Run it again to resume."""
     from humdinger.server.training.networks.fitting import fit
     from humdinger.server.training.networks.network import export
 
@@ -76,7 +80,7 @@ def _melody_network(data: Path, work: Path, music: Path, fonts: list[Path], reel
 @click.option("--steps", default=1500, show_default=True, help="How many batches to train on.")
 @_seed
 def _lead_line(data: Path, work: Path, music: Path, fonts: list[Path], reels: int, steps: int, seed: int) -> None:
-    """The network that finds the tune when the query is music."""
+    """Train the network for queries that are music."""
     from humdinger.server.training.networks.lead_line import fit_lead_line
     from humdinger.server.training.networks.network import export
 
@@ -88,10 +92,12 @@ def _lead_line(data: Path, work: Path, music: Path, fonts: list[Path], reels: in
 
 @_subcommand("sound-class")
 @_music
-@click.option("--labelled", type=_FOLDER, required=True, help="More sounds, named *-voice, *-music or *-noise.")
+@click.option(
+    "--labelled", type=_FOLDER, required=True, help="A folder of further sounds, named like 1-voice.wav or 2-music.wav."
+)
 @_seed
 def _sound_class(data: Path, work: Path, music: Path, labelled: Path, seed: int) -> None:
-    """The classifier that tells a voice from music and noise."""
+    """Fit the classifier of voice, music and noise."""
     from humdinger.server.training.sound_class import FITTED_ON, examples, fit
 
     layers = fit(examples(data, music, labelled, np.random.default_rng(seed)), seed)
@@ -102,7 +108,7 @@ def _sound_class(data: Path, work: Path, music: Path, labelled: Path, seed: int)
 @_music
 @_seed
 def _whitening(data: Path, work: Path, music: Path, seed: int) -> None:
-    """The likeness search's whitening."""
+    """Fit the likeness search's whitening."""
     examples = whitening.examples(data, music, work / "excerpts", np.random.default_rng(seed))
     arrays = {name: array.astype(np.float16) for name, array in asdict(whitening.fit([*examples.values()])).items()}
     save_weights(work / embedding.WEIGHTS_FILE.name, texture.PARTS, whitening.FITTED_ON, arrays)
@@ -118,7 +124,7 @@ def _whitening(data: Path, work: Path, music: Path, seed: int) -> None:
 )
 @_seed
 def _melody_confidence(data: Path, work: Path, collections: list[Path], seed: int) -> None:
-    """The melody search's confidence."""
+    """Fit the melody search's confidence."""
     trials = list(melody_confidence.gather(data, collections, work / "library", np.random.default_rng(seed)))
     weights = {"weights": melody_confidence.fit(trials).round(3)}
     save_weights(work / melody.WEIGHTS_FILE.name, melody.FEATURES, melody_confidence.FITTED_ON, weights)
@@ -126,7 +132,7 @@ def _melody_confidence(data: Path, work: Path, collections: list[Path], seed: in
 
 @_subcommand("recording-confidence")
 def _recording_confidence(data: Path, work: Path) -> None:
-    """The recording search's confidence. Nothing in it is random."""
+    """Fit the recording search's confidence. Nothing in it is random."""
     fitted = recording_confidence.fit(recording_confidence.room_trials(data))._asdict()
     save_weights(work / recording.WEIGHTS_FILE.name, recording.FEATURES, recording_confidence.FITTED_ON, fitted)
 

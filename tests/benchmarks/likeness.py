@@ -145,7 +145,7 @@ def compare(paths, sounds, labels, folds, options):
     part_of = np.repeat(np.arange(4), [len(part) for part in textures[0].parts])
     ablations = {
         "query expansion": (patch.object(space, "_FEEDBACK_NEIGHBOURS", 0), as_fitted),
-        "scaling for hubs": (patch.object(space, "_SMALLEST_SCALE", 4), as_fitted),
+        "local scaling": (patch.object(space, "_SMALLEST_SCALE", 4), as_fitted),
         "whitening": (nullcontext(), lambda w: replace(w, nuisances=w.nuisances[:0])),
         "frame-to-frame change": (nullcontext(), lambda w: replace(w, scales=w.scales * (part_of != 2))),
         "modulation": (nullcontext(), lambda w: replace(w, scales=w.scales * (part_of != 3))),
