@@ -35,6 +35,8 @@ class Track(Struct, frozen=True, kw_only=True):
     """The exact path, where that is not valid UTF-8."""
     copies: tuple[str, ...] = ()
     offline: bool = False
+    orphaned: bool = False
+    """Whether it was taught or played, and no file of the library holds it any more."""
 
 
 class Result(Track, frozen=True, kw_only=True):
@@ -158,6 +160,8 @@ class GetLessons(Message, frozen=True, tag="get_lessons"):
 
 class Forget(Message, frozen=True, tag="forget"):
     track: Text
+    is_title: bool = False
+    """Whether `track` is the whole title of a tune that has no file, and must name nothing else."""
 
 
 class GetHistory(Message, frozen=True, tag="get_history"):

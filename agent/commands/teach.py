@@ -1,5 +1,8 @@
 """`humdinger teach`."""
 
+import os
+from collections.abc import Sequence
+
 import click
 
 from humdinger.agent.capture.microphone import capturing
@@ -9,7 +12,7 @@ from humdinger.agent.network.connecting import connected
 from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.streaming.files import features_of, source_of
 from humdinger.agent.streaming.live import teach_live
-from humdinger.agent.ui.output import note, print_json, track_json
+from humdinger.agent.ui.output import note, print_json, track_json, track_label
 from humdinger.shared.decoding import decode
 from humdinger.shared.errors import RefusedError, UnreadableFileError
 from humdinger.shared.messages import End, FindTrack, Forget, GetLessons, Lessons, StartTake, Tracks
@@ -19,6 +22,8 @@ from humdinger.shared.settings import Settings
 from humdinger.shared.text import counted, label, path_text
 
 _LIVE_TAKE_S = 30.0
+# What recorders write. Such a name is a FILE even if it is missing, and so never changes which TRACK is meant.
+_RECORDING_SUFFIXES = (".wav", ".m4a", ".mp3", ".flac", ".ogg", ".opus", ".aac", ".aif", ".aiff", ".webm", ".wma")
 
 
 @click.command()
@@ -38,20 +43,25 @@ def teach(
     seconds: float | None,
     as_json: bool,
 ) -> None:
-    """Store how you hum TRACK: one take per FILE, or one from the microphone.
+    """Teach the server how you hum a track, so that it finds the track more surely.
 
-    TRACK is a path, an id, or words of the title and artist.
+    TRACK is a path, an id, or words of the title and artist. Each FILE is one recording of your hum. With no FILE,
+    one is taken from the microphone.
     """
     if not (listing or title or arguments):
         raise click.UsageError("Name a TRACK, or give --title or --list.")
-    files, all_taught = arguments if title else arguments[1:], True
+    words, files = _words_and_files(arguments, has_track=not title)
+    if title and words:
+        raise click.UsageError(f'"{path_text(words)}" is not a file; if it is part of the title, put that in quotes.')
+    all_taught = True
     with connected(settings) as connection:
         if listing:
             verb, reply = "", connection.ask(GetLessons(), Lessons)
         elif forget:
-            verb, reply = "Forgot ", connection.ask(Forget(title or track_reference(" ".join(arguments))), Lessons)
+            request = Forget(title, is_title=True) if title else Forget(track_reference(" ".join(arguments)))
+            verb, reply = "Forgot ", connection.ask(request, Lessons)
         else:
-            track = None if title else connection.ask(FindTrack(track_reference(arguments[0])), Tracks).results[0]
+            track = None if title else connection.ask(FindTrack(track_reference(words)), Tracks).results[0]
             start = StartTake(track.id if track else None, title)
             if files:
                 replies = [_teach_file(connection, start, file, seconds) for file in files]
@@ -66,11 +76,23 @@ def teach(
         if as_json:
             print_json(track_json(lesson.track) | {"takes": lesson.takes})
         else:
-            click.echo(f"{verb}{label(lesson.track)}: {counted(lesson.takes, 'take')}  ({lesson.track.id})")
+            click.echo(f"{verb}{track_label(lesson.track)}: {counted(lesson.takes, 'take')}  ({lesson.track.id})")
     if listing and not reply.lessons:
         note("Nothing has been taught; `humdinger teach TRACK` records a hum.")
     if not all_taught:
         raise SystemExit(1)
+
+
+def _words_and_files(arguments: Sequence[str], has_track: bool) -> tuple[str, Sequence[str]]:
+    """Split the arguments at the first FILE. A TRACK may be one path, or several words without quotes."""
+    if has_track and arguments and os.path.isfile(arguments[0]):  # noqa: PTH113 (Path raises on a long name)
+        return arguments[0], arguments[1:]
+    for place in range(has_track, len(arguments)):
+        text = arguments[place]
+        exists = os.path.exists(text) and not os.path.isdir(text)  # noqa: PTH110, PTH112
+        if exists or text == "-" or text.lower().endswith(_RECORDING_SUFFIXES):
+            return " ".join(arguments[:place]), arguments[place:]
+    return " ".join(arguments), ()
 
 
 def _teach_file(connection: Connection, start: StartTake, file: str, seconds: float | None) -> Lessons | None:
@@ -92,6 +114,6 @@ def _teach_live(
 ) -> Lessons:
     inbox = EventQueue()
     with capturing(settings.microphone, inbox.deliver) as device:
-        note(f"Listening on {device.name}. Hum {name}, then fall silent.")
+        note(f"Hum {name} into the microphone ({device.name}), then fall silent.")
         inbox.follow(connection)
         return teach_live(connection, inbox, start, min(seconds or _LIVE_TAKE_S, MAX_TAKE_S))

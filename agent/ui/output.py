@@ -39,7 +39,13 @@ def print_json(value: Any) -> None:
 
 
 def track_json(track: Track) -> dict[str, Any]:
-    return {name: getattr(track, name) for name in ("id", "path", "title", "artist", "album")}
+    names = {name: getattr(track, name) for name in ("id", "path", "title", "artist", "album")}
+    return names | ({"orphaned": True} if track.orphaned else {})
+
+
+def track_label(track: Track) -> str:
+    """A track's title and artist, and a remark if no file holds it any more."""
+    return label(track) + ("  (orphaned: its file is gone)" if track.orphaned else "")
 
 
 def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:
@@ -79,7 +85,7 @@ def incompleteness(reply: Ranking | Tracks | Status) -> str:
 
 def result_label(result: Result) -> str:
     copies = f"  (+{len(result.copies)} {'copy' if len(result.copies) == 1 else 'copies'})" if result.copies else ""
-    return label(result) + copies + ("  (offline)" if result.offline else "")
+    return track_label(result) + copies + ("  (offline)" if result.offline else "")
 
 
 def position_label(result: Result) -> str:

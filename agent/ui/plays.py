@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from humdinger.agent.ui.output import track_json
+from humdinger.agent.ui.output import track_json, track_label
 from humdinger.shared.messages import Play
-from humdinger.shared.text import clock, label
+from humdinger.shared.text import clock
 
 
 def play_json(play: Play, live: bool) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def play_line(play: Play, live: bool) -> str:
         span = f"{start:%Y-%m-%d %H:%M:%S} - {f'{end:%H:%M:%S}' if play.ended else 'playing '}"
     else:
         span = f"{clock(play.start_s):>7} - {clock(play.end_s):>7}"
-    return f"{span}  {label(play.track)}  (from {clock(play.position_s)})"
+    return f"{span}  {track_label(play.track)}  (from {clock(play.position_s)})"
 
 
 def _times(play: Play) -> tuple[datetime, datetime]:

@@ -74,7 +74,7 @@ async def explain(_: Request, error: Exception) -> Response:
 
 
 async def health(request: Request) -> Response:
-    healthy = state_of(request).problem is None
+    healthy = state_of(request).problems.first() is None
     return json_response({"status": "ok" if healthy else "degraded"})
 
 

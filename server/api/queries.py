@@ -12,6 +12,7 @@ from humdinger.server.api import http
 from humdinger.server.api.audio_query import TAKE_BYTES, ListenCodec, query_recording, teach_take
 from humdinger.server.api.comparison import melody_under
 from humdinger.server.api.websocket import job_slots, serve_websocket
+from humdinger.server.search.melody import SEARCH as MELODY_SEARCH
 from humdinger.server.session.conversation import Conversation
 from humdinger.server.session.state import AppState
 from humdinger.shared.features.pitch import PITCH
@@ -64,5 +65,7 @@ async def melody(request: Request) -> Response:
 def _notes(state: AppState, hum: _TakeForm) -> dict[str, object]:
     snapshot = state.snapshot
     return {
-        "notes": melody_under(snapshot.melody, snapshot.resolve(hum.track or "").id, np.frombuffer(hum.take, PITCH))
+        "notes": melody_under(
+            snapshot.index(MELODY_SEARCH), snapshot.resolve(hum.track or "").id, np.frombuffer(hum.take, PITCH)
+        )
     }

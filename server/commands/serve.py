@@ -37,7 +37,7 @@ def serve(settings: Settings) -> None:
         if not folder.is_dir():
             raise LibraryError(f"{path_text(folder)} is not a folder; name a folder of audio or MIDI files.")
     listeners = Listeners(state, settings.host, settings.port, settings.local_port)
-    state.keep_up_to_date()
+    state.watch_library()
     threading.Thread(target=_warm_up, daemon=True).start()
     _pair_own_user(state, listeners)
     details = (
@@ -62,7 +62,10 @@ def serve(settings: Settings) -> None:
         "The web page is at %s, and from this machine at http://%s:%d/.", page_url, LOOPBACK, listeners.local_port
     )
     if sys.stdout.isatty():
-        show_invitation(state.access.invite(), page_url)
+        try:
+            show_invitation(state.access.invite(), page_url)
+        except LibraryError as error:  # On a full disk, those who are paired are still answered.
+            _log.warning("%s", error)
     else:
         _log.info("To pair a browser or an agent, run `humdinger clients invite` here.")
     try:

@@ -1,37 +1,73 @@
 """Finding tracks by their words or their path."""
 
 import heapq
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from humdinger.shared.errors import ChoiceError, RefusedError
 from humdinger.shared.messages import Track
 
+_MOST_CHOICES = 20
+_AS_TYPED = str.maketrans({"\u2019": "'", "\u266f": "#"})
+_ACCENT_OR_APOSTROPHE = re.compile("[\u0300-\u036f']")  # Marks of other scripts, such as kana's, make another letter.
+_STRAY_ACCIDENTAL = re.compile("(?<!\\b[a-g])[#\u266d]")  # Any that does not follow the name of a note.
 
-class _Folding(dict[int, str]):
-    """A table for `str.translate`, filled as letters turn up."""
+
+class _Separators(dict[int, str]):
+    """A table for `str.translate` that turns what is no part of a word into a space, filled as letters turn up."""
 
     def __missing__(self, code: int) -> str:
         letter = chr(code)
-        dropped = unicodedata.combining(letter) or letter in "'\u2019"
-        self[code] = "" if dropped else letter if letter.isalnum() else " "
+        self[code] = letter if unicodedata.category(letter)[0] in "LMN" or letter in "#\u266d" else " "
         return self[code]
 
 
-_FOLDING = _Folding()
+_SEPARATORS = _Separators()
+
+
+def exact_name(text: str) -> str:
+    """A name without only what a keyboard or a file system may vary: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKD", text.casefold()).translate(_AS_TYPED).split())
 
 
 def folded(text: str) -> str:
-    """Words without case, accents or punctuation, so that "dont fur elise" finds "Don't" and "Für Elise"."""
-    return " ".join(unicodedata.normalize("NFKD", text.casefold()).translate(_FOLDING).split())
+    """Words without case, accents or punctuation, so that "dont fur elise" finds "Don't" and "Für Elise".
+
+    What tells two titles apart stays: the sharp of "C#", and the marks of scripts such as kana and Devanagari.
+    """
+    text = _ACCENT_OR_APOSTROPHE.sub("", exact_name(text))
+    if "#" in text or "\u266d" in text:
+        text = _STRAY_ACCIDENTAL.sub(" ", text)
+    return " ".join(unicodedata.normalize("NFC", text).translate(_SEPARATORS).split())
 
 
 def words_of(track: Track) -> str:
+    """The folded title, artist and album."""
     return folded(f"{track.title} {track.artist or ''} {track.album or ''}")
 
 
+def choose(text: str, tracks: Sequence[Track]) -> Track:
+    """The only track, or the only one whose whole title this is, with or without its artist. Otherwise it refuses."""
+    if len(tracks) == 1:
+        return tracks[0]
+    if not tracks:
+        raise RefusedError(f'No track fits "{text}"; give its path, its id, or words of its title and artist.')
+    for form in (exact_name, folded):
+        wanted = form(text)
+        named = [
+            track
+            for track in tracks
+            if wanted.startswith(title := form(track.title)) and wanted in (title, form(f"{title} {track.artist}"))
+        ]
+        if len(named) == 1:
+            return named[0]
+    raise ChoiceError(f'{len(tracks)} tracks fit "{text}"; add a word, or give an id.', tracks[:_MOST_CHOICES])
+
+
 class Names:
-    """Nothing is worked out until it is needed, and then no words that an `earlier` one has worked out."""
+    """A lookup of tracks by words or path. Words are folded at first use, unless an `earlier` one has them."""
 
     def __init__(self, tracks: Iterable[Track], earlier: "Names | None" = None) -> None:
         self._tracks = list(tracks)
@@ -45,10 +81,10 @@ class Names:
         for word in wanted:
             found = [pair for pair in found if word in pair[1]]
         tracks = [track for track, _ in found]
-        return heapq.nsmallest(most or len(tracks), tracks, key=_shelf_mark)
+        return heapq.nsmallest(most or len(tracks), tracks, key=_by_artist_and_title)
 
     def at_path(self, text: str) -> list[Track]:
-        """Those whose path ends most like this one, as the client may mount the music elsewhere."""
+        """The tracks whose path ends most like this one, as the client may mount the music elsewhere."""
         parts = _slashed(text).split("/")
         found = [
             (track, _slashed(path))
@@ -73,7 +109,7 @@ class Names:
         return self._known_words
 
 
-def _shelf_mark(track: Track) -> tuple[bool, str, str, str]:
+def _by_artist_and_title(track: Track) -> tuple[bool, str, str, str]:
     return track.artist is None, track.artist or "", track.title, track.id
 
 

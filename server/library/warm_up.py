@@ -1,15 +1,14 @@
 """Loading the kernels, or compiling them the first time, before anybody waits for an answer."""
 
 from contextlib import closing, suppress
-from typing import Any
 
 import numpy as np
 
 from humdinger.server.library.formats.midi import NOTE
 from humdinger.server.library.indexing.worker import Heartbeat, Worker
-from humdinger.server.search import likeness, melody, recording
-from humdinger.server.search.interface import Search, SegmentView
-from humdinger.server.search.segment import Arrays, Segment
+from humdinger.server.search.interface import SegmentView
+from humdinger.server.search.registry import SEARCHES
+from humdinger.server.search.segment import Segment
 from humdinger.shared.errors import HumdingerError
 from humdinger.shared.features.framing import RATE_HZ, midi_to_hz
 from humdinger.shared.features.stream import FeatureWriter
@@ -25,18 +24,17 @@ def warm_up(mode: Mode | None = "auto") -> None:
     sound = (np.cumsum(hz / RATE_HZ) % 1 - 0.5).astype(np.float32)
     features = FeatureWriter().push(sound)
 
-    def find(search: Search[Any], track: Arrays) -> None:
-        query = search.open_index([SegmentView(Segment.pack([track], search.build_tables), ["scale"])]).query()
-        query.push(features)
-        query.rank(1)
-
-    if mode in ("auto", "hum"):
-        find(melody.SEARCH, melody.analyse_notes(notes))
-    if mode in ("auto", "room", "similar"):
-        search = likeness.SEARCH if mode == "similar" else recording.SEARCH
-        analyser = search.analyser()
-        analyser.push(sound)
-        find(search, analyser.finish())
+    for search in SEARCHES:
+        if mode in search.modes:
+            if search.analyse_notes:
+                track = search.analyse_notes(notes)
+            else:
+                analyser = search.analyser()
+                analyser.push(sound)
+                track = analyser.finish()
+            query = search.open_index([SegmentView(Segment.pack([track], search.build_tables), ["scale"])]).query()
+            query.push(features)
+            query.rank(1)
 
 
 def warm_up_elsewhere() -> None:

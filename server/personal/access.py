@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import ssl
 import threading
@@ -14,7 +15,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from humdinger.server.library.storage.database import Database
-from humdinger.server.personal.schema import personal_folder
+from humdinger.server.personal.schema import IDENTITY_FILE, personal_folder
 from humdinger.shared import pairing
 from humdinger.shared.credentials import write_secret
 from humdinger.shared.errors import LibraryError, RefusedError, UnpairedError
@@ -28,26 +29,27 @@ GUESSES_PER_ADDRESS = 5
 GUESSES_IN_ALL = 100
 
 _GUESS_WINDOW_S = 60.0
+# A clock that is set back must not make a code last longer.
+_OPEN_INVITATIONS = f"SELECT key FROM invitations WHERE expires_at - ? BETWEEN 0 AND {INVITATION_S + 1}"
+_TOKEN = re.compile(r"[\w-]{43}", re.ASCII)
 _END_OF_CERTIFICATE = "-----END CERTIFICATE-----"
 
 
 class Access:
+    """Authentication: the server's identity, its owner's token, and the clients that have paired."""
+
     def __init__(self, data: Path, database: Database) -> None:
         self._rows = database.rows
         self._guesses: deque[tuple[float, str]] = deque()
         self._guess_lock = threading.Lock()
         folder = personal_folder(data)
-        self.identity_file = folder / "identity.pem"
+        self.identity_file = folder / IDENTITY_FILE
         try:
-            self.owner_token, identity = _secrets(folder / "owner.token", self.identity_file)
-            certificate = ssl.PEM_cert_to_DER_cert("".join(identity.partition(_END_OF_CERTIFICATE)[:2]))
+            with FileLock(folder / "lock"):  # Whichever process is first makes them.
+                self.fingerprint = pairing.fingerprint(_certificate(self.identity_file))
+                self.owner_token = _owner_token(folder / "owner.token")
         except OSError as error:
             raise LibraryError(f"Cannot use {folder} ({error.strerror}); check free space and access.") from error
-        except ValueError as error:
-            raise LibraryError(
-                f"{self.identity_file} is damaged; restore it from a backup, or delete it and pair again."
-            ) from error
-        self.fingerprint = pairing.fingerprint(certificate)
 
     def client_id(self, token: str) -> str:
         """Whose token this is, or `UnpairedError`."""
@@ -76,27 +78,28 @@ class Access:
         code = pairing.new_code()
         key = pairing.pairing_key(code, self.fingerprint)
         self._rows("INSERT INTO invitations VALUES (?, ?)", key, time.time() + INVITATION_S)
-        newest = "SELECT key FROM invitations WHERE expires_at > ? ORDER BY expires_at DESC LIMIT ?"
-        self._rows(f"DELETE FROM invitations WHERE key NOT IN ({newest})", time.time(), MOST_INVITATIONS)
+        newest = f"{_OPEN_INVITATIONS} ORDER BY expires_at DESC LIMIT {MOST_INVITATIONS}"
+        self._rows(f"DELETE FROM invitations WHERE key NOT IN ({newest})", time.time())
         return Invitation(code, INVITATION_S)
 
     def pair_by_proof(self, proof: bytes, name: str, address: str) -> tuple[str, bytes]:
-        """For an agent: a new token, and the server's own proof."""
+        """Pair an agent. Returns its token, and the server's own proof of the code."""
         with self._guessing(address):
             key = self._use_invitation(proof)
         return self._new_token(name), pairing.proof(key, "server")
 
     def pair_by_code(self, code: str, name: str, address: str) -> str:
-        """For a browser, which cannot see the certificate and so sends the code itself: a new token."""
+        """Pair a browser, which cannot see the certificate and so sends the code itself. Returns its token."""
         with self._guessing(address):
             self._use_invitation(pairing.proof(pairing.pairing_key(code, self.fingerprint), "client"))
         return self._new_token(name)
 
     def clients(self) -> list[Client]:
+        """The paired clients, oldest first."""
         return [Client(*row) for row in self._rows("SELECT id, name, paired_at FROM clients ORDER BY paired_at")]
 
     def revoke(self, id_or_name: str) -> int:
-        """How many clients had that id or name."""
+        """Unpair the clients that have this id or name. Returns how many."""
         if revoked := self._rows("DELETE FROM clients WHERE ?1 IN (id, name) RETURNING id", id_or_name):
             self._rows("DELETE FROM invitations")  # It may have asked for a code to come back with.
             return len(revoked)
@@ -104,7 +107,7 @@ class Access:
 
     @contextmanager
     def _guessing(self, address: str) -> Iterator[None]:
-        """A guess counts from its start, so that many at once cannot slip through, and a right one is given back."""
+        """The rate limit on codes. A guess counts from its start, so that many at once cannot slip through."""
         guess = time.monotonic(), address
         with self._guess_lock:
             while self._guesses and self._guesses[0][0] < guess[0] - _GUESS_WINDOW_S:
@@ -118,7 +121,7 @@ class Access:
             self._guesses.remove(guess)
 
     def _use_invitation(self, proof: bytes) -> bytes:
-        for (key,) in self._rows("SELECT key FROM invitations WHERE expires_at > ?", time.time()):
+        for (key,) in self._rows(_OPEN_INVITATIONS, time.time()):
             right = hmac.compare_digest(proof, pairing.proof(key, "client"))
             if right and self._rows("DELETE FROM invitations WHERE key = ? RETURNING key", key):
                 return bytes(key)
@@ -132,16 +135,29 @@ class Access:
         return token
 
 
-def _secrets(token_file: Path, identity_file: Path) -> tuple[str, str]:
-    """Made once, by whichever process is first."""
-    if not (token_file.exists() and identity_file.exists()):
+def _certificate(identity_file: Path) -> bytes:
+    """The server's certificate as DER, which is made the first time."""
+    if not identity_file.exists():
         from humdinger.server.personal.certificate import new_identity_pem  # Slow to import.
 
-        with FileLock(token_file.with_name("lock")):
-            for file, secret in ((identity_file, new_identity_pem()), (token_file, secrets.token_urlsafe(32).encode())):
-                if not file.exists():
-                    write_secret(file, secret)
-    return token_file.read_text(), identity_file.read_text()
+        write_secret(identity_file, new_identity_pem())
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(identity_file, password="")
+        return ssl.PEM_cert_to_DER_cert("".join(identity_file.read_text().partition(_END_OF_CERTIFICATE)[:2]))
+    except (ssl.SSLError, ValueError) as error:
+        raise LibraryError(
+            f"{identity_file} is damaged; restore it from a backup, or delete it and pair again."
+        ) from error
+
+
+def _owner_token(file: Path) -> str:
+    """The stored token, or else a new one. Nothing is lost by that: `serve` hands it to its own user at each start."""
+    if file.exists() and _TOKEN.fullmatch(token := file.read_text(errors="replace").strip()):
+        return token
+    token = secrets.token_urlsafe(32)
+    with suppress(OSError):  # On a full disk, it holds until the server stops.
+        write_secret(file, token.encode())
+    return token
 
 
 def _hashed(token: str) -> bytes:

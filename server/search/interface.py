@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from humdinger.server.search.segment import Arrays, Segment
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import Floats, Records
+from humdinger.shared.messages import Mode
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Index(Protocol):
         """Begin a search."""
 
 
-IndexT = TypeVar("IndexT", bound=Index, covariant=True)
+IndexT = TypeVar("IndexT", bound=Index)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,19 @@ class Search(Generic[IndexT]):
     build_tables: Callable[[Segment], Arrays]
     """Lookup tables for a segment's columns, made again whenever segments merge."""
     open_index: Callable[[Sequence[SegmentView]], IndexT]
+    modes: tuple[Mode, ...]
+    """The modes of query that wait for this search, so that its kernels are loaded first."""
+    older_versions: tuple[int, ...] = ()
+    """Those whose segments `open_index` can still read. They answer until they are replaced; others are dropped."""
     analyse_notes: Callable[[Records], Arrays] | None = None
     """For a search that can use a MIDI file's melody: `start_s`, `end_s` and `midi` of each note."""
     scattered: tuple[str, ...] = ()
     """The arrays of a segment in which a query reads only here and there."""
+    copies_of: Callable[[IndexT, Arrays], Sequence[str]] | None = None
+    """For a search that can tell: the ids of the indexed tracks that are the same recording as an analysed one."""
+    with_taught: Callable[[IndexT, Sequence[tuple[str, Any]]], IndexT] | None = None
+    """For a search that users can teach: the index with these models added, each under its track's id."""
+
+    def reads(self, version: int) -> bool:
+        """Whether segments of this version may be handed to `open_index`."""
+        return version == self.version or version in self.older_versions

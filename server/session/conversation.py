@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Sequence
 
+from humdinger.server.session.monitor import MonitorStream
 from humdinger.server.session.requests import answer
 from humdinger.server.session.state import AppState
-from humdinger.server.session.streams import MonitorStream, Stream, open_stream
+from humdinger.server.session.streams import Stream, open_stream
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError, UnpairedError
 from humdinger.shared.messages import (

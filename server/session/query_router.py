@@ -2,6 +2,7 @@
 
 import heapq
 
+from humdinger.server.search import likeness, melody, recording
 from humdinger.server.search.interface import Candidate, Query
 from humdinger.server.session.snapshot import Snapshot
 from humdinger.server.session.sound_class import SoundClass, SoundClassifier
@@ -19,11 +20,11 @@ class QueryRouter:
         self._mode = mode
         self._track_ids = snapshot.listing.tracks.keys()
         self._classifier = SoundClassifier()
-        self._hum = snapshot.melody.query()
-        self._tune = snapshot.melody.tune_query()
-        self._recording = snapshot.recording.query()
-        self._solo_recording = snapshot.recording.query(is_clear_sound=True)
-        self._likeness = snapshot.likeness.query()
+        self._hum = snapshot.index(melody.SEARCH).query()
+        self._tune = snapshot.index(melody.SEARCH).tune_query()
+        self._recording = snapshot.index(recording.SEARCH).query()
+        self._solo_recording = snapshot.index(recording.SEARCH).query(is_clear_sound=True)
+        self._likeness = snapshot.index(likeness.SEARCH).query()
         searches: dict[Mode, list[Query]] = {
             "hum": [self._hum, self._tune],
             "room": [self._recording],
@@ -71,16 +72,16 @@ class QueryRouter:
 
     def _whichever_fits(self, top: int, sound: SoundClass, interim: bool) -> Answer:
         # Most lone voices are hums, for which every vote is wasted.
-        recording = judge("room", (self._solo_recording if sound is SoundClass.VOICE else self._recording).rank(top))
-        if recording.verdict == "match" and sound is not SoundClass.VOICE:
-            return recording
+        record = judge("room", (self._solo_recording if sound is SoundClass.VOICE else self._recording).rank(top))
+        if record.verdict == "match" and sound is not SoundClass.VOICE:
+            return record
         tune = self._hummed(top, sound, interim)
         if sound is not SoundClass.MUSIC:
             # A few pure notes can line up with a record's by chance, so another sure tune overrules that.
-            overruled = tune.verdict == "match" and tune.leader != recording.leader
-            return recording if recording.verdict == "match" and not overruled else tune
-        if recording.confidence >= max(tune.confidence, UNSURE):
-            return recording
+            overruled = tune.verdict == "match" and tune.leader != record.leader
+            return record if record.verdict == "match" and not overruled else tune
+        if record.confidence >= max(tune.confidence, UNSURE):
+            return record
         sound_alikes = self._sound_alikes(top, sound)
         if tune.confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
             return judge("hum", tune.candidates, can_match=False)

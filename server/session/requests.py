@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Iterable
 from importlib.metadata import version
 
-from humdinger.server.library.names import folded, words_of
+from humdinger.server.library.names import choose, exact_name, folded, words_of
+from humdinger.server.search import likeness
 from humdinger.server.search.interface import Candidate
 from humdinger.server.search.likeness.playlist import build_playlist
-from humdinger.server.session.snapshot import Snapshot, choose
+from humdinger.server.session.snapshot import Snapshot
 from humdinger.server.session.state import AppState
 from humdinger.shared import messages as m
+from humdinger.shared.errors import RefusedError
 
 _FAILURES_LISTED = 1000
 _DEFAULT_PLAYLIST_TRACKS = 25
 
 
 def answer(state: AppState, request: m.Request) -> m.FromServer:
+    """The reply to a request. Raises `RefusedError` if it cannot be granted."""
     snapshot = state.snapshot
     match request:
         case m.GetStatus():
@@ -25,10 +28,10 @@ def answer(state: AppState, request: m.Request) -> m.FromServer:
         case m.SearchTracks(words, top):
             return _tracks(snapshot, (Candidate(track.id, 1.0, 0.0) for track in snapshot.names.having(words, top)))
         case m.GetSimilar(seeds, top):
-            return _tracks(snapshot, snapshot.likeness.similar(_seed_ids(snapshot, seeds), top))
+            return _tracks(snapshot, snapshot.index(likeness.SEARCH).similar(_seed_ids(snapshot, seeds), top))
         case m.GetPlaylist(seeds, count, duration_s, per_artist):
             playlist = build_playlist(
-                snapshot.likeness,
+                snapshot.index(likeness.SEARCH),
                 _seed_ids(snapshot, seeds),
                 snapshot.listing.tracks,
                 count=count or (None if duration_s else _DEFAULT_PLAYLIST_TRACKS),
@@ -37,11 +40,11 @@ def answer(state: AppState, request: m.Request) -> m.FromServer:
             )
             return _tracks(snapshot, playlist)
         case m.GetLessons():
-            return m.Lessons(list_lessons(state))
-        case m.Forget(track):
-            return _forget(state, track)
+            return m.Lessons(list_taught(snapshot))
+        case m.Forget(track, is_title):
+            return _forget(state, track, is_title)
         case m.GetHistory(agent, limit, before):
-            return state.history.page(agent, limit, before, snapshot.track)
+            return state.history.page(agent, limit, before, snapshot.as_it_is_now)
         case m.ClearHistory(agent):
             return m.Done(state.history.clear(agent))
         case m.GetNowPlaying():
@@ -54,28 +57,32 @@ def answer(state: AppState, request: m.Request) -> m.FromServer:
             return state.access.invite()
 
 
-def list_lessons(state: AppState) -> list[m.Lesson]:
-    """Each taught track as it is now, or as it was if its file has gone."""
-    snapshot = state.snapshot
+def list_taught(snapshot: Snapshot) -> list[m.Lesson]:
+    """Each taught track as it is now, with its number of takes, in order of title."""
     takes: Counter[m.Track] = Counter()
-    for lesson in snapshot.taught:
-        takes[snapshot.track(lesson.track.id) or lesson.track] += lesson.takes
+    for tune in snapshot.taught:
+        takes[snapshot.as_it_is_now(tune.track)] += tune.takes
     return [m.Lesson(track, takes[track]) for track in sorted(takes, key=lambda track: track.title)]
 
 
-def _forget(state: AppState, text: str) -> m.Lessons:
-    snapshot, lessons = state.snapshot, {lesson.track: lesson for lesson in list_lessons(state)}
-    words, at_path = folded(text).split(), snapshot.names.at_path(text)
-    named = [track for track in lessons if track.id == text or track in at_path]
-    track = choose(
-        text,
-        named or [track for track in lessons if words and all(word in words_of(track).split() for word in words)],
-    )
-    for lesson in snapshot.taught:
-        if (snapshot.track(lesson.track.id) or lesson.track) == track:
-            state.lessons.forget(lesson.track.id)
+def _forget(state: AppState, text: str, is_title: bool) -> m.Lessons:
+    snapshot = state.snapshot
+    listed = {each.track: each for each in list_taught(snapshot)}
+    titled = [track for track in listed if exact_name(track.title) == exact_name(text)]
+    if is_title:
+        if not (fitting := [track for track in titled if track.path is None]):
+            raise RefusedError(f'No taught tune has the title "{text}"; `humdinger teach --list` shows them.')
+    else:
+        words, at_path = set(folded(text).split()), snapshot.names.at_path(text)
+        fitting = [track for track in listed if text in (track.id, track.path) or track in at_path] or [
+            track for track in listed if track in titled or (words and words <= set(words_of(track).split()))
+        ]
+    chosen = choose(text, fitting)
+    for tune in snapshot.taught:
+        if snapshot.as_it_is_now(tune.track) == chosen:
+            state.taught_hums.forget(tune.track.id)
     state.refresh()
-    return m.Lessons([lessons[track]])
+    return m.Lessons([listed[chosen]])
 
 
 def _seed_ids(snapshot: Snapshot, seeds: list[str]) -> list[str]:
@@ -88,14 +95,14 @@ def _tracks(snapshot: Snapshot, candidates: Iterable[Candidate]) -> m.Tracks:
 
 
 def _status(state: AppState) -> m.Status:
-    listing, progress = state.snapshot.listing, state.progress
+    listing, progress = state.snapshot.listing, state.watcher.progress
     return m.Status(
         name=state.settings.name,
         version=version("humdinger"),
         tracks_indexed=listing.tracks_indexed,
         tracks_total=listing.tracks_total,
         time_left_s=progress.time_left_s() if progress else None,
-        problem=state.problem,
+        problem=state.problems.first(),
         folders=listing.folders,
         files_failed=len(listing.failures),
         failures=listing.failures[:_FAILURES_LISTED],

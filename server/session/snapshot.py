@@ -1,50 +1,71 @@
 """The library at one moment: its tracks and their indexes. A query keeps the snapshot that it began with."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.names import Names, folded
+from humdinger.server.library.names import Names, choose
 from humdinger.server.library.storage.store import Store
-from humdinger.server.personal.lessons import Taught
-from humdinger.server.search import likeness, melody, recording
-from humdinger.server.search.interface import Candidate
-from humdinger.shared.errors import ChoiceError, RefusedError
+from humdinger.server.personal.relinking import Links
+from humdinger.server.personal.taught_hums import TaughtTune
+from humdinger.server.search.interface import Candidate, IndexT, Search
+from humdinger.server.search.registry import SEARCHES
+from humdinger.shared.errors import RefusedError
 from humdinger.shared.messages import Result, Track
 
-_MOST_CHOICES = 20
-
-_Indexes = tuple[recording.RecordingIndex, likeness.LikenessIndex, melody.MelodyIndex]
+_NO_LINKS = Links()
 
 
 class Snapshot:
-    """What an `earlier` one has worked out is used again where it still holds."""
+    """All that can be found: a listing's tracks and the taught hums. It reuses what holds of an `earlier` one."""
 
     def __init__(
-        self, store: Store, listing: Listing, taught: Sequence[Taught], earlier: "Snapshot | None" = None
+        self,
+        store: Store,
+        listing: Listing,
+        taught: Sequence[TaughtTune] = (),
+        links: Links = _NO_LINKS,
+        earlier: "Snapshot | None" = None,
     ) -> None:
         self.listing: Listing = listing
         self.taught = taught
-        self._tunes = {lesson.track.id: lesson.track for lesson in taught if lesson.track.path is None}
-        tracks = [*listing.tracks.values(), *self._tunes.values()]
+        self.links = links
+        self._without_file = {
+            tune.track.id: tune.track if tune.is_title_only else _orphan(tune.track)
+            for tune in taught
+            if tune.is_title_only or tune.track.id in links.orphans
+        }
+        tracks = [*listing.tracks.values(), *self._without_file.values()]
         self.names: Names = Names(tracks, earlier.names if earlier else None)
-        self._indexes: _Indexes = earlier._indexes if earlier and earlier.listing is listing else _open(store, listing)
-        self.recording, self.likeness, untaught = self._indexes
-        self.melody = untaught.with_lessons(
-            [
-                (track.id, model)
-                for lesson in taught
-                if (track := self.track(lesson.track.id))
-                for model in lesson.models
-            ]
-        )
+        is_unchanged = earlier and earlier.listing is listing
+        self._untaught: dict[str, Any] = earlier._untaught if earlier and is_unchanged else _open(store, listing)
+        models = [(track.id, model) for tune in taught if (track := self.track(tune.track.id)) for model in tune.models]
+        self._indexes = self._untaught | {
+            search.name: search.with_taught(self._untaught[search.name], models)
+            for search in SEARCHES
+            if search.with_taught
+        }
+
+    def index(self, search: Search[IndexT]) -> IndexT:
+        """One search's index of these tracks."""
+        index: IndexT = self._indexes[search.name]
+        return index
 
     def track(self, track_id: str) -> Track | None:
-        """The track that stands for this id, which may be that of a copy."""
-        return self.listing.tracks.get(self.listing.leaders.get(track_id, "")) or self._tunes.get(track_id)
+        """The track that stands for this id, which may be that of a copy or of a file that has been replaced."""
+        leader = self.listing.leaders.get(self.links.successors.get(track_id, track_id), "")
+        return self.listing.tracks.get(leader) or self._without_file.get(track_id)
+
+    def as_it_is_now(self, stored: Track) -> Track:
+        """A track that was taught or played, wherever it has moved since. An orphan keeps its last path."""
+        if stored.id in self.links.orphans:
+            return msgspec.structs.replace(stored, orphaned=True)
+        return self.track(stored.id) or stored
 
     def results(self, candidates: Iterable[Candidate]) -> list[Result]:
+        """A search's candidates with their tracks' details, for a reply."""
         return [
             Result(
                 **msgspec.structs.asdict(track),
@@ -56,36 +77,21 @@ class Snapshot:
         ]
 
     def require_tracks(self) -> None:
-        if not self.listing.tracks_total and not self._tunes:
+        """Refuse if there is nothing to find, and nothing waiting to be indexed."""
+        if not self.listing.tracks_total and not self._without_file:
             raise RefusedError("The library is empty; give the server music with `humdinger serve FOLDER`.")
 
     def resolve(self, text: str) -> Track:
         """The one track that an id, a path or some words name."""
-        if track := self.track(text):
-            return track
-        return choose(text, self.names.at_path(text) or self.names.having(text))
+        return self.track(text) or choose(text, self.names.at_path(text) or self.names.having(text))
 
 
-def _open(store: Store, listing: Listing) -> _Indexes:
-    # Only the leading copy of a recording is shelved, so no search ever meets two.
+def _open(store: Store, listing: Listing) -> dict[str, Any]:
+    # Only the leading copy of a recording is in view, so no search ever meets two.
     leading = dict(zip(listing.tracks, listing.tracks, strict=True)).get
-    return (
-        recording.SEARCH.open_index(store.shelves(recording.SEARCH, leading)),
-        likeness.SEARCH.open_index(store.shelves(likeness.SEARCH, leading)),
-        melody.SEARCH.open_index(store.shelves(melody.SEARCH, leading)),
-    )
+    return {search.name: search.open_index(store.views(search, leading)) for search in SEARCHES}
 
 
-def choose(text: str, tracks: Sequence[Track]) -> Track:
-    """The only track, or the only one that has exactly this title."""
-    words = folded(text)
-    exact = [
-        track
-        for track in tracks
-        if words.startswith(title := folded(track.title)) and words in (title, folded(f"{track.title} {track.artist}"))
-    ]
-    if len(tracks) == 1 or len(exact) == 1:
-        return (exact or tracks)[0]
-    if not tracks:
-        raise RefusedError(f'No track fits "{text}"; give its path, its id, or words of its title and artist.')
-    raise ChoiceError(f'{len(tracks)} tracks fit "{text}"; add a word, or give an id.', tracks[:_MOST_CHOICES])
+def _orphan(track: Track) -> Track:
+    """A track whose file has gone, as a result: it answers by its names, and there is nothing to play."""
+    return Track(id=track.id, path=None, title=track.title, artist=track.artist, album=track.album, orphaned=True)

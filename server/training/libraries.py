@@ -16,13 +16,13 @@ def indexed(data: Path, cache: Path, *folders: str) -> Snapshot:
     """A snapshot of these folders of `data`. Their index is kept in `cache`, for later runs."""
     store = Store(cache)
     paths = [(data / folder).resolve() for folder in folders]
-    return Snapshot(store, index_with_progress(store, paths, (), remember=False), [])
+    return Snapshot(store, index_with_progress(store, paths, (), remember=False))
 
 
 def opened(folder: Path) -> Snapshot:
     """A snapshot of all that a server's data folder has indexed."""
     store = Store(folder)
-    return Snapshot(store, Listing(store.catalogue), [])
+    return Snapshot(store, Listing(store.catalogue))
 
 
 def stem_of(snapshot: Snapshot, track_id: str) -> str:
@@ -32,7 +32,7 @@ def stem_of(snapshot: Snapshot, track_id: str) -> str:
 
 def melodies(snapshot: Snapshot) -> dict[str, Arrays]:
     """Each track's stored melody, by `stem_of`."""
-    corpus = snapshot.melody.corpus
+    corpus = snapshot.index(SEARCH).corpus
     return {stem_of(snapshot, track_id): corpus.melody(track) for track, track_id in enumerate(corpus.track_ids)}
 
 

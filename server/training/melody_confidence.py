@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from humdinger.server.search.melody import MelodyIndex, confidence
+from humdinger.server.search.melody import SEARCH, MelodyIndex, confidence
 from humdinger.server.search.melody.contour import Values
 from humdinger.server.search.melody.matching import match
 from humdinger.server.search.melody.phrases import Phraser
@@ -126,7 +126,7 @@ def _collection(folder: Path) -> tuple[MelodyIndex, dict[str, str]]:
     """A data folder's melody index, and the ids of the data sets' tracks in it, by `stem_of`."""
     snapshot = opened(folder)
     queried = (track.id for track in snapshot.listing.tracks.values() if "/library/" in (track.path or ""))
-    return snapshot.melody, {stem_of(snapshot, track_id): track_id for track_id in queried}
+    return snapshot.index(SEARCH), {stem_of(snapshot, track_id): track_id for track_id in queried}
 
 
 def _trials(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from humdinger.server.search import melody
 from humdinger.server.search.melody import MelodyAnalyser, MelodyIndex, teaching
 from humdinger.server.search.melody.analysis import analyse_frames
 from humdinger.server.session.query_router import QueryRouter
@@ -94,17 +95,21 @@ def voices(options, rng):
 
 
 def taught(options, rng):
+    """Hum-to-hum matching, on singers who did not teach: with few takes and many, pooled and not."""
     hums = [(int(singer[-2:]) % SINGER_FOLDS, tune, own_pitch(hum)) for singer, tune, hum in d.real_hums(options.data)]
-    places = []
-    for fold in range(SINGER_FOLDS):
-        lessons = [
-            (tune, model)
-            for tune in sorted({tune for _, tune, _ in hums})
-            for model in teaching.train([take for group, name, take in hums if name == tune and group != fold])
-        ]
-        index = MelodyIndex([], lessons)
-        places += [search(index, pitch, {tune}) for group, tune, pitch in hums if group == fold]
-    show("hum-to-hum, taught by three quarters of the singers", places)
+    for most_takes, pool in [(1, False), (3, False), (3, True), (None, False), (None, True)]:
+        places = []
+        for fold in range(SINGER_FOLDS):
+            models = [
+                (tune, model)
+                for tune in sorted({tune for _, tune, _ in hums})
+                for model in teaching.train(
+                    [take for group, name, take in hums if name == tune and group != fold][:most_takes], pool
+                )
+            ]
+            index = MelodyIndex([], models)
+            places += [search(index, pitch, {tune}) for group, tune, pitch in hums if group == fold]
+        show(f"hum-to-hum, {most_takes or 'all'} of the other singers' takes, {'' if pool else 'not '}pooled", places)
 
 
 def answers(snapshot, sound, modes):
@@ -122,9 +127,9 @@ def names(snapshot, answer):
 def covers(options, rng):
     tunes = sorted((options.data / "hum-band/library").iterdir())
     snapshot = indexed(options, "hum-midi/library")
-    snapshot.melody = melody_index(
+    snapshot._indexes[melody.SEARCH.name] = melody_index(
         {
-            track_id: snapshot.melody.melodies(track_id)[0]
+            track_id: snapshot.index(melody.SEARCH).melodies(track_id)[0]
             for track_id in snapshot.listing.tracks
             if stem_of(snapshot, track_id) in {path.stem for path in tunes}
         }

@@ -48,11 +48,11 @@ def answers(data, music):
     """The tracks, a hash of each stored analysis, and each search's ranking for some excerpts."""
     store = Store(data)
     check_all(store)
-    snapshot = Snapshot(store, Listing(store.catalogue), [])
+    snapshot = Snapshot(store, Listing(store.catalogue))
     stored = {
         (search.name, track_id, name): hashlib.sha256(array.tobytes()).digest()
         for search in SEARCHES
-        for shelf in store.shelves(search)
+        for shelf in store.views(search)
         for slot, track_id in enumerate(shelf.track_ids)
         for name, array in (shelf.segment.track(slot).items() if track_id else ())
     }
@@ -121,7 +121,7 @@ def run(scratch, kills, files, seed=0):
             assert rows("PRAGMA integrity_check") == [("ok",)]
             assert len(rows("SELECT name FROM segments")) == len(named), "a named segment was damaged"
             listing = Listing(store.catalogue)
-            Snapshot(store, listing, [])
+            Snapshot(store, listing)
             assert listing.tracks_indexed >= indexed and not listing.failures
             indexed = listing.tracks_indexed
         finished(user.start("index", music, "--data", data))

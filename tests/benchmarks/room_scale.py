@@ -141,7 +141,7 @@ def main():
     options.sounds = options.sounds or options.cache / "sounds"
     store = Store(collection(options, 20_000))
     tracks = Listing(store.catalogue).tracks
-    views = store.shelves(SEARCH, {track_id: track_id for track_id in tracks}.get)
+    views = store.views(SEARCH, {track_id: track_id for track_id in tracks}.get)
     ids = {path: track.id for track in tracks.values() for path in (track.path, *track.copies)}
     labelled = labelled_queries(options.data.resolve() / "room")
     recorded = [(decode_whole(row["query"]), {ids[str(path)] for path in row["track"]}) for row in labelled]

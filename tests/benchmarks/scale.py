@@ -16,6 +16,7 @@ from unittest import mock
 import numpy as np
 import psutil
 
+from humdinger.server.search import melody
 from humdinger.server.search.melody.matching import match, match_among
 from humdinger.server.search.melody.phrases import Phraser
 from humdinger.server.training.libraries import opened
@@ -65,7 +66,10 @@ def accuracy(options, server):
 def cascade(options, folder):
     """At most what the cascade loses: the right track, aligned on its own, would have been among its first ten."""
     snapshot = opened(folder)
-    index, ids = snapshot.melody, {Path(track.path): track.id for track in snapshot.listing.tracks.values()}
+    index, ids = (
+        snapshot.index(melody.SEARCH),
+        {Path(track.path): track.id for track in snapshot.listing.tracks.values()},
+    )
     for name in ("songs", "hum-band"):
         lost = []
         for row in queries(options, name):

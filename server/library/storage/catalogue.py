@@ -12,7 +12,8 @@ from pathlib import Path
 from humdinger.server.library.formats.identity import Entry
 from humdinger.server.library.scan import Scan, ScannedFile
 from humdinger.server.library.storage.database import Database
-from humdinger.server.library.storage.schema import MIGRATIONS
+from humdinger.server.library.storage.schema import FORMATS
+from humdinger.shared.messages import Track
 
 _SAME_FOLDER_SHARE = 0.9
 _KEEP_MISSING_S = 30 * 24 * 3600  # A track that comes back within this time is not analysed again.
@@ -30,8 +31,10 @@ class Reading:
 
 
 class Catalogue:
+    """The SQLite half of the store: folders, files, tracks and their tags, and where each analysis lies."""
+
     def __init__(self, file: Path) -> None:
-        self.database = Database(file, MIGRATIONS)
+        self.database = Database(file, FORMATS)
 
     def folders(self, named: Sequence[Path] = (), since: float = 0.0) -> dict[int, Path]:
         """Those of the named folders that are known; with none named, all that were remembered `since` then."""
@@ -44,6 +47,7 @@ class Catalogue:
         self.database.rows("UPDATE folders SET remembered_at = ? WHERE path = ?", time.time(), os.fsencode(folder))
 
     def forget(self, folder: Path) -> bool:
+        """Drop a folder and its files. Returns whether it was known."""
         return bool(self.database.rows("DELETE FROM folders WHERE path = ? RETURNING id", os.fsencode(folder)))
 
     def reconcile(self, folder: Path, scan: Scan, remember: bool) -> dict[str, int]:
@@ -96,8 +100,36 @@ class Catalogue:
         query = "SELECT analyses.search, version FROM analyses JOIN segments ON name = segment WHERE track = ?"
         return dict(self.database.rows(query, track_id))
 
+    def holds(self, track_id: str) -> bool:
+        """Whether any file, in any folder, is this track."""
+        return bool(self.database.rows("SELECT 1 FROM entries WHERE track = ? LIMIT 1", track_id))
+
+    def last_change(self) -> int:
+        """The number of the latest change to any file."""
+        return int(self.database.rows("SELECT ifnull(max(number), 0) FROM changes")[0][0])
+
+    def tracks_changed(self, since: int) -> list[Track]:
+        """The tracks of the files that changed after that number, with paths relative to their folders."""
+        query = """SELECT track, path, title, artist, duration_s FROM changes JOIN files ON files.id = changes.file
+            JOIN entries ON entries.file = files.id JOIN tracks ON tracks.id = track WHERE number > ? ORDER BY track"""
+        return [
+            Track(id=track_id, path=os.fsdecode(path), title=title, artist=artist, duration_s=duration_s)
+            for track_id, path, title, artist, duration_s in self.database.rows(query, since)
+        ]
+
+    def successors(self) -> dict[str, tuple[str | None, int]]:
+        """For each missing track: its successor, if any, and the last change that was searched for one."""
+        return {track_id: (found, until) for track_id, found, until in self.database.rows("SELECT * FROM successors")}
+
+    def replace_successors(self, successors: Mapping[str, tuple[str | None, int]]) -> None:
+        """Set all that `successors` returns."""
+        with self.database.transaction() as connection:
+            connection.execute("DELETE FROM successors")
+            rows = ((track_id, *search) for track_id, search in successors.items())
+            connection.executemany("INSERT INTO successors VALUES (?, ?, ?)", rows)
+
     def record(self, reading: Reading) -> None:
-        """Within a transaction that has stored the tracks' analyses."""
+        """Note what came of reading a file, within a transaction that has stored its tracks' analyses."""
         rows = self.database.rows
         update = "UPDATE files SET stamp = ?1, error = ?2 WHERE id = ?3 AND (stamp, error) IS NOT (?1, ?2)"
         rows(update, reading.stamp, reading.error, reading.file_id)

@@ -2,76 +2,130 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from humdinger.shared.errors import LibraryError
 
+OLDEST_SQLITE = (3, 35)  # The first with RETURNING.
 _BUSY_TIMEOUT_S = 60
 
 
 def newer_format(path: Path) -> LibraryError:
+    """The error for data that a later release has written."""
     return LibraryError(f"{path} was written by a newer Humdinger; upgrade, or choose another folder with --data.")
 
 
 class Database:
-    """`migrations[n]` is the script that takes format n to n + 1; an empty file is format 0."""
+    """One connection, in autocommit mode, that any thread may use.
 
-    def __init__(self, file: Path, migrations: Sequence[str]) -> None:
-        self._file = file
+    `formats` has a script for each format version: the lowest makes the tables, and each other migrates from the one
+    before. If a migration cannot be written, as on a full disk, a migrated copy in memory answers reads meanwhile.
+    A blank file is taken for a new one only if it `may_be_blank`.
+    """
+
+    def __init__(
+        self,
+        file: Path,
+        formats: Mapping[int, str],
+        may_be_blank: bool = True,
+        text_factory: Callable[[bytes], str] | type[str] = str,
+    ) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise LibraryError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the server needs 3.35; use a newer Python build."
+            )
+        self._file, self._formats = file, formats
         self._lock = threading.RLock()
+        self._stand_in: sqlite3.Connection | None = None
         with self._explained():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not file.exists():
+            if is_new := not file.exists():
                 file.touch(mode=0o600)
-            self._connection = sqlite3.connect(file, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
-        self._connection.execute("PRAGMA foreign_keys = ON")
-        if self._version(migrations) < len(migrations):
-            self._migrate(migrations)
+            self._connection = _connect(file, text_factory)
+            version = self._version(self._connection)
+            if not (version or is_new or may_be_blank):
+                raise LibraryError(
+                    f"{file} is empty, though it has been in use; restore it from a backup, or delete it to start anew."
+                )
+            try:
+                self._migrate(self._connection)
+            except sqlite3.OperationalError:
+                if not version:
+                    raise
+                self._connection.backup(stand_in := _connect(":memory:", text_factory))
+                self._migrate(stand_in)
+                stand_in.execute("PRAGMA query_only = ON")
+                self._stand_in = stand_in
 
     def rows(self, statement: str, *parameters: Any) -> list[Any]:
-        """Run one statement."""
+        """Run one statement, and return all its rows."""
         with self._lock, self._explained():
-            return self._connection.execute(statement, parameters).fetchall()
+            return self._current().execute(statement, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, with no other writer in between."""
-        with self._lock, self._explained(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield self._connection
+        """A write transaction: all or nothing, with no other writer in between."""
+        with self._lock, self._explained(), self._current() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
 
     def revision(self) -> tuple[int, int]:
-        """Differs after any process has changed anything."""
-        return self.rows("PRAGMA data_version")[0][0], self._connection.total_changes
+        """A value that differs after any process has changed anything."""
+        with self._lock:
+            return self.rows("PRAGMA data_version")[0][0], (self._stand_in or self._connection).total_changes
 
-    def _version(self, migrations: Sequence[str]) -> int:
-        version: int = self.rows("PRAGMA user_version")[0][0]
-        if version > len(migrations):
+    def _current(self) -> sqlite3.Connection:
+        if self._stand_in:
+            with suppress(sqlite3.OperationalError):  # There may be room by now.
+                self._migrate(self._connection)
+                with closing(self._stand_in):
+                    self._stand_in = None
+        return self._stand_in or self._connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > max(self._formats):
             raise newer_format(self._file)
+        if version and version not in self._formats:
+            raise self._damaged(f"no release has format {version}")
         return version
 
-    def _migrate(self, migrations: Sequence[str]) -> None:
-        with self.transaction() as connection:
-            for script in migrations[self._version(migrations) :]:  # Another process may have been first.
-                for statement in _statements(script):  # executescript would commit midway.
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        if self._version(connection) == max(self._formats):
+            return
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            reached = self._version(connection)  # Another process may have been first.
+            for version in sorted(version for version in self._formats if version > reached):
+                for statement in _statements(self._formats[version]):  # executescript would commit midway.
                     connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {len(migrations)}")
+                connection.execute(f"PRAGMA user_version = {version}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:  # A table or a column is missing.
+                raise self._damaged(error) from error
             raise LibraryError(f"Cannot use {self._file} ({error}); check free space and access.") from error
-        except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # The message may quote damaged bytes.
+            if type(error) not in (sqlite3.DatabaseError, UnicodeDecodeError):
                 raise
-            raise LibraryError(
-                f"{self._file} is damaged ({error}); restore it from a backup, or move it away."
-            ) from error
+            raise self._damaged(error) from error
+
+    def _damaged(self, cause: object) -> LibraryError:
+        return LibraryError(f"{self._file} is damaged ({cause}); restore it from a backup, or move it away.")
+
+
+def _connect(file: Path | str, text_factory: Callable[[bytes], str] | type[str]) -> sqlite3.Connection:
+    connection = sqlite3.connect(file, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+    connection.text_factory = text_factory
+    connection.execute("PRAGMA foreign_keys = ON")
+    return connection
 
 
 def _statements(script: str) -> Iterator[str]:

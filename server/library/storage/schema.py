@@ -2,13 +2,16 @@
 
 # Paths are bytes, because a name need not be valid UTF-8; a file's is relative to its folder.
 # A folder that only `--library` has used is not remembered. `remembered_at` is when `index` last named it, or 0.
+# `changes` has each file that ever was, in the order of their last changes. `alive` counts a segment's slots in use.
 _TABLES = """
     CREATE TABLE folders (id INTEGER PRIMARY KEY, path BLOB UNIQUE NOT NULL, remembered_at REAL);
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, folder INTEGER NOT NULL REFERENCES folders ON DELETE CASCADE,
         path BLOB NOT NULL, size INTEGER NOT NULL, modified_s REAL NOT NULL, mount BLOB NOT NULL,
         stamp TEXT, error TEXT, offline INTEGER NOT NULL DEFAULT 0, UNIQUE (folder, path));
-    CREATE TABLE tracks (id TEXT PRIMARY KEY, duration_s REAL NOT NULL, missing_since REAL);
+    CREATE TABLE changes (number INTEGER PRIMARY KEY, file INTEGER UNIQUE NOT NULL);
+    CREATE TABLE tracks (
+        id TEXT PRIMARY KEY, duration_s REAL NOT NULL, missing_since REAL, analysed INTEGER NOT NULL DEFAULT 0);
     CREATE TABLE entries (
         file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, track TEXT NOT NULL REFERENCES tracks,
         title TEXT NOT NULL, artist TEXT, album TEXT, start_s REAL NOT NULL);
@@ -16,16 +19,17 @@ _TABLES = """
     CREATE INDEX entries_by_track ON entries (track);
     CREATE TABLE segments (
         name TEXT PRIMARY KEY, search TEXT NOT NULL, version INTEGER NOT NULL, slots INTEGER NOT NULL,
-        size INTEGER NOT NULL, crc32 INTEGER NOT NULL, checked_stamp TEXT NOT NULL);
+        size INTEGER NOT NULL, crc32 INTEGER NOT NULL, checked_stamp TEXT NOT NULL,
+        alive INTEGER NOT NULL DEFAULT 0, checked_at REAL NOT NULL DEFAULT 0);
     CREATE TABLE analyses (
         track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, search TEXT NOT NULL,
         segment TEXT NOT NULL REFERENCES segments ON DELETE CASCADE, slot INTEGER NOT NULL,
         PRIMARY KEY (track, search));
-    CREATE INDEX analyses_by_segment ON analyses (segment);
+    CREATE INDEX analyses_by_segment ON analyses (segment, slot, track);
     CREATE TABLE copies (
         track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE,
         other TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, PRIMARY KEY (track, other));
-    CREATE INDEX copies_by_other ON copies (other)
+    CREATE INDEX copies_by_other ON copies (other);
 """
 
 
@@ -33,19 +37,8 @@ def _changed(files: str) -> str:
     return f"""INSERT INTO changes (file) {files} ON CONFLICT DO UPDATE SET number = excluded.number"""
 
 
-# Triggers keep these tallies, so that taking in an album costs as little in a large library as in a small one.
-# `changes` has each file that ever was, in the order of their last changes. `alive` counts a segment's slots in use.
-_TALLIES = f"""
-    CREATE TABLE changes (number INTEGER PRIMARY KEY, file INTEGER UNIQUE NOT NULL);
-    INSERT INTO changes (file) SELECT id FROM files;
-    ALTER TABLE segments ADD alive INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE segments ADD checked_at REAL NOT NULL DEFAULT 0;
-    UPDATE segments SET (alive, checked_at) =
-        ((SELECT count(*) FROM analyses WHERE segment = name), strftime('%s', 'now'));
-    ALTER TABLE tracks ADD analysed INTEGER NOT NULL DEFAULT 0;
-    UPDATE tracks SET analysed = (SELECT count(*) FROM analyses WHERE track = id);
-    DROP INDEX analyses_by_segment;
-    CREATE INDEX analyses_by_segment ON analyses (segment, slot, track);
+# These keep the tallies, so that taking in an album costs as little in a large library as in a small one.
+_TRIGGERS = f"""
     CREATE TRIGGER file_added AFTER INSERT ON files BEGIN {_changed("VALUES (new.id)")}; END;
     CREATE TRIGGER file_changed AFTER UPDATE ON files BEGIN {_changed("VALUES (new.id)")}; END;
     CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN {_changed("VALUES (old.id)")}; END;
@@ -68,4 +61,8 @@ _TALLIES = f"""
     END
 """
 
-MIGRATIONS = (_TABLES, _TALLIES)
+# For each track that the personal database names and no file holds: the track that is the same recording, if one was
+# found among the files up to the change numbered `sought_until`.
+_SUCCESSORS = "CREATE TABLE successors (track TEXT PRIMARY KEY, successor TEXT, sought_until INTEGER NOT NULL)"
+
+FORMATS = {2: _TABLES + _TRIGGERS, 3: _SUCCESSORS}

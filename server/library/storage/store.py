@@ -26,7 +26,6 @@ from humdinger.server.library.stat_key import stat_key_at, stat_key_of
 from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Catalogue, Reading
 from humdinger.server.library.storage.database import newer_format
-from humdinger.server.search import recording
 from humdinger.server.search.interface import Search, SegmentView
 from humdinger.server.search.registry import SEARCHES
 from humdinger.server.search.segment import Arrays, Segment, allow_many_open, fits_in_memory
@@ -52,7 +51,7 @@ class _Written(NamedTuple):
 
 
 class Store:
-    """Safe to use from several threads and processes at once."""
+    """The index of one data folder. Several threads and processes may use it at once."""
 
     def __init__(self, data: Path) -> None:
         allow_many_open()
@@ -60,8 +59,10 @@ class Store:
         self._rows = self.catalogue.database.rows
         self._folder = data / "index" / "segments"
         self._lock = FileLock(data / "index" / "lock")
-        self._shelved: dict[str, tuple[int, SegmentView]] = {}
+        self._opened: dict[str, tuple[int, SegmentView]] = {}
         """By a segment's name, with how many of its slots were alive. None ever comes back to life."""
+        self._verified: dict[str, str] = {}
+        """The stat keys of the segments that this process has found whole, in case the catalogue is not writable."""
         for search in SEARCHES:
             if self._rows("SELECT 1 FROM segments WHERE search = ? AND version > ?", search.name, search.version):
                 raise newer_format(data / "index")
@@ -70,14 +71,13 @@ class Store:
         """Store new analyses and the files that they came from, all or nothing."""
         with self.locked():
             # The slow work comes before the transaction, which holds up everybody's use of the catalogue.
-            written, copies = [], set()
+            written, copies = [], set[tuple[str, str]]()
             for search in SEARCHES:
                 tracks = {each.track_id: each.arrays[search.name] for each in analyses if search.name in each.arrays}
                 if tracks:
                     segment = Segment.pack(list(tracks.values()), search.build_tables)
                     written.append(self._write(search, segment, list(tracks)))
-                    if search is recording.SEARCH:
-                        copies = self._copies(segment, list(tracks))
+                    copies |= self._copies(search, segment, list(tracks))
             with self.catalogue.database.transaction() as connection:
                 durations_s = [(analysis.track_id, analysis.duration_s) for analysis in analyses]
                 connection.executemany("INSERT OR IGNORE INTO tracks (id, duration_s) VALUES (?, ?)", durations_s)
@@ -90,35 +90,40 @@ class Store:
                 for reading in readings:
                     self.catalogue.record(reading)
 
-    def shelves(self, search: Search[Any], stands_for: Callable[[str], str | None] = str) -> list[SegmentView]:
+    def views(self, search: Search[Any], stands_for: Callable[[str], str | None] = str) -> list[SegmentView]:
         """A search's segments, with each track under the id that `stands_for` gives it, or passed over."""
-        shelves = []
+        views = []
         with self.locked():
             # Reading ahead soon brings in all of an index that fits. In a larger one, it pushes out what is needed.
             ((size,),) = self._rows("SELECT total(size) FROM segments")
             scattered = () if fits_in_memory(size) else search.scattered
-            query = "SELECT name, slots, alive, checked_stamp FROM segments WHERE search = ? AND alive ORDER BY rowid"
-            for name, slots, alive, checked_stamp in self._rows(query, search.name):
-                if self._is_sound(name, checked_stamp) and (shelf := self._shelf(name, slots, alive, scattered)):
-                    track_ids = [track_id and stands_for(track_id) for track_id in shelf.track_ids]
+            query = """SELECT name, version, slots, alive, checked_stamp FROM segments
+                WHERE search = ? AND alive ORDER BY rowid"""
+            for name, version, slots, alive, checked_key in self._rows(query, search.name):
+                is_usable = search.reads(version) and self._is_intact(name, checked_key)
+                if is_usable and (view := self._open(name, slots, alive, scattered)):
+                    track_ids = [track_id and stands_for(track_id) for track_id in view.track_ids]
                     if any(track_ids):
-                        shelves.append(SegmentView(shelf.segment, track_ids))
-            for name in self._shelved.keys() - self._names():
-                del self._shelved[name]
-        return shelves
+                        views.append(SegmentView(view.segment, track_ids))
+            for name in self._opened.keys() - self._names():
+                del self._opened[name]
+        return views
 
     def check(self, thoroughly: bool) -> None:
-        """Drop damaged segments, so that their tracks are analysed again.
+        """Drop the segments that are damaged or too old to read, so that their tracks are analysed again.
 
         Files that something has touched are read. A decaying disk leaves no such trace, so `thoroughly` also reads
         those that have not been read for a week: the longest unread first, and only so many as take a moment.
         """
         allowance = _CHECK_AT_ONCE_BYTES if thoroughly else 0
-        query = "SELECT name, size, checked_stamp, checked_at FROM segments ORDER BY checked_at"
+        searches = {search.name: search for search in SEARCHES}
+        query = "SELECT name, search, version, size, checked_stamp, checked_at FROM segments ORDER BY checked_at"
         with self.explained():
-            for name, size, checked_stamp, checked_at in self._rows(query):
+            for name, search_name, version, size, checked_key, checked_at in self._rows(query):
                 is_due = allowance > 0 and abs(time.time() - checked_at) > _CHECK_EVERY_S
-                if is_due or stat_key_at(self._folder / name) != checked_stamp:
+                if search_name in searches and not searches[search_name].reads(version):
+                    self._drop(name, "is of an older analysis")
+                elif is_due or stat_key_at(self._folder / name) != checked_key:
                     allowance -= size
                     with self.locked():
                         self._verify(name)
@@ -138,23 +143,23 @@ class Store:
             named = self._names()
             for file in self._folder.glob("*.segment"):
                 if file.name not in named:
-                    self._shelved.pop(file.name, None)
+                    self._opened.pop(file.name, None)
                     with suppress(PermissionError):  # Windows keeps a file that is still mapped.
                         file.unlink()
 
     def folder_lock(self, music_folder: Path) -> BaseFileLock:
-        """Held while indexing the folder. It only saves work: the store is as safe without it."""
+        """The lock to hold while indexing a folder. It only saves work: the store is as safe without it."""
         return FileLock(self._folder.with_name(f"lock-{hashlib.sha256(os.fsencode(music_folder)).hexdigest()[:8]}"))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """No other thread or process adds or removes a segment meanwhile."""
+        """Keep other threads and processes from adding or removing a segment."""
         with self.explained(), self._lock:
             yield
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turns trouble with the store's disk into a `LibraryError`."""
+        """Turn trouble with the store's disk into a `LibraryError`."""
         try:
             yield
         except OSError as error:
@@ -186,22 +191,24 @@ class Store:
         for slot, track_id in enumerate(track_ids):
             self._rows(upsert, search.name, file.name, slot, track_id)
 
-    def _copies(self, fingerprints: Segment, track_ids: Sequence[str]) -> set[tuple[str, str]]:
+    def _copies(self, search: Search[Any], new: Segment, track_ids: Sequence[str]) -> set[tuple[str, str]]:
         """Each new track with each that is the same recording, whether stored or new as well."""
-        index = recording.SEARCH.open_index([*self.shelves(recording.SEARCH), SegmentView(fingerprints, track_ids)])
+        if not search.copies_of:
+            return set()
+        index = search.open_index([*self.views(search), SegmentView(new, track_ids)])
         return {
             (min(track_id, other), max(track_id, other))
             for slot, track_id in enumerate(track_ids)
-            for other in index.copies_of(fingerprints.track(slot))
+            for other in search.copies_of(index, new.track(slot))
             if other != track_id
         }
 
-    def _shelf(self, name: str, slots: int, alive: int, scattered: Sequence[str]) -> SegmentView | None:
-        """None if it proves to be damaged."""
-        was_alive, shelf = self._shelved.get(name, (0, None))
+    def _open(self, name: str, slots: int, alive: int, scattered: Sequence[str]) -> SegmentView | None:
+        """Map a segment, and read which tracks it holds; None if it proves to be damaged."""
+        was_alive, view = self._opened.get(name, (0, None))
         if was_alive != alive:
             try:
-                segment = shelf.segment if shelf else Segment.open(self._folder / name, scattered)
+                segment = view.segment if view else Segment.open(self._folder / name, scattered)
             except Exception:  # Decay in a header can surface as almost any error.
                 if self._verify(name):
                     raise
@@ -209,30 +216,37 @@ class Store:
             track_ids: list[str | None] = [None] * slots
             for slot, track_id in self._slots(name):
                 track_ids[slot] = sys.intern(track_id)
-            self._shelved[name] = alive, (shelf := SegmentView(segment, track_ids))
-        return shelf
+            self._opened[name] = alive, (view := SegmentView(segment, track_ids))
+        return view
 
     def _slots(self, name: str) -> list[tuple[int, str]]:
         return self._rows("SELECT slot, track FROM analyses WHERE segment = ? ORDER BY slot", name)
 
-    def _is_sound(self, name: str, checked_stamp: str) -> bool:
-        return stat_key_at(self._folder / name) == checked_stamp or self._verify(name)
+    def _is_intact(self, name: str, checked_key: str) -> bool:
+        return stat_key_at(self._folder / name) in (checked_key, self._verified.get(name, "")) or self._verify(name)
 
     def _verify(self, name: str) -> bool:
         """Whether all its bytes are as they were written. If not, it is dropped."""
         file = self._folder / name
         try:
-            stamp, crc32 = stat_key_of(file.stat()), _crc32(file)
+            stat_key, crc32 = stat_key_of(file.stat()), _crc32(file)
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.EIO):  # Checksumming file systems report decay as EIO.
                 raise
         else:
-            update = "UPDATE segments SET checked_stamp = ?, checked_at = ? WHERE name = ? AND crc32 = ? RETURNING 1"
-            if self._rows(update, stamp, time.time(), name, crc32):
+            if self._rows("SELECT 1 FROM segments WHERE name = ? AND crc32 = ?", name, crc32):
+                self._verified[name] = stat_key
+                with suppress(LibraryError):  # A full disk must not keep a whole segment from answering.
+                    update = "UPDATE segments SET checked_stamp = ?, checked_at = ? WHERE name = ?"
+                    self._rows(update, stat_key, time.time(), name)
                 return True
-        if self._rows("DELETE FROM segments WHERE name = ? RETURNING name", name):
-            _log.warning("Segment %s is damaged or missing; its tracks will be analysed again.", name)
+        self._drop(name, "is damaged or missing")
         return False
+
+    def _drop(self, name: str, reason: str) -> None:
+        with self.locked(), suppress(LibraryError):  # On a full disk it is passed over, and dropped later.
+            if self._rows("DELETE FROM segments WHERE name = ? RETURNING name", name):
+                _log.warning("Segment %s %s; its tracks will be analysed again.", name, reason)
 
     def _next_merge(self, search: Search[Any]) -> list[str]:
         tiers: dict[int, dict[str, int]] = defaultdict(dict)

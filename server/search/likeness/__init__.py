@@ -11,4 +11,5 @@ SEARCH: Search[LikenessIndex] = Search(
     analyser=LikenessAnalyser,
     build_tables=lambda segment: {},
     open_index=LikenessIndex,
+    modes=("similar",),
 )

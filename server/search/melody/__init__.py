@@ -13,6 +13,8 @@ SEARCH: Search[MelodyIndex] = Search(
     analyser=MelodyAnalyser,
     build_tables=build_tables,
     open_index=MelodyIndex,
+    modes=("auto", "hum"),
     analyse_notes=analyse_notes,
+    with_taught=MelodyIndex.with_taught,
     scattered=("column.states",),
 )

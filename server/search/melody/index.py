@@ -27,20 +27,21 @@ _SURE_ODDS = 2.0
 class MelodyIndex:
     """Tracks, and taught hums under the ids of their tracks. Opening one reads nothing."""
 
-    def __init__(self, shelves: Sequence[SegmentView], lessons: Sequence[tuple[str, Model]] = ()) -> None:
-        self._shelves = shelves
-        self._lessons = lessons
+    def __init__(self, views: Sequence[SegmentView], taught: Sequence[tuple[str, Model]] = ()) -> None:
+        self._views = views
+        self._taught = taught
 
-    def with_lessons(self, lessons: Sequence[tuple[str, Model]]) -> "MelodyIndex":
-        return MelodyIndex(self._shelves, lessons)
+    def with_taught(self, taught: Sequence[tuple[str, Model]]) -> "MelodyIndex":
+        """The same tracks with these taught hums."""
+        return MelodyIndex(self._views, taught)
 
     @cached_property
     def corpus(self) -> MelodyCorpus:
-        """The lessons are its last shelf."""
-        if not self._lessons:
-            return MelodyCorpus(self._shelves)
-        segment = Segment.pack([model.states() for _, model in self._lessons], build_tables)
-        return MelodyCorpus([*self._shelves, SegmentView(segment, [track_id for track_id, _ in self._lessons])])
+        """All the melodies; the taught hums are its last segment."""
+        if not self._taught:
+            return MelodyCorpus(self._views)
+        segment = Segment.pack([model.states() for _, model in self._taught], build_tables)
+        return MelodyCorpus([*self._views, SegmentView(segment, [track_id for track_id, _ in self._taught])])
 
     def query(self) -> "MelodyQuery":
         """For one voice or instrument, which reads the pitch."""
@@ -65,7 +66,7 @@ class MelodyIndex:
         return max(0.0, float(passage["start_state"] - passage["tempo"] * phrase.start_step) * STATE_S)
 
     def _is_taught(self, track: int) -> bool:
-        return bool(self.corpus.shelf_of[track] == len(self._shelves))
+        return bool(self.corpus.shelf_of[track] == len(self._views))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""Training a left-right HMM on a person's takes of a tune: the paper's hum-to-hum matching."""
+"""Models of a person's takes of a tune, for hum-to-hum matching: each as heard, and a left-right HMM of them all."""
 
 import logging
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import msgspec
 import numpy as np
@@ -14,7 +15,9 @@ from humdinger.server.search.segment import Arrays
 from humdinger.shared.errors import RefusedError
 from humdinger.shared.features.framing import Floats, Records
 
-VERSION = 1
+CAN_POOL = find_spec("hmmlearn") is not None
+"""Whether takes can be pooled. hmmlearn is installed only on the Pythons for which it has a wheel."""
+VERSION = 2 + CAN_POOL
 """Raised when training changes, so that models are trained again from the stored takes."""
 
 _FEWEST_NOTES = 5
@@ -36,16 +39,19 @@ class Model(msgspec.Struct, frozen=True):
 
 
 def check_take(take: Records) -> None:
+    """Refuse a take of `PITCH` records that holds no tune."""
     if not _phrases(take):
         raise RefusedError(f"No tune was heard in that take; hum at least {_FEWEST_NOTES} different notes in a row.")
 
 
-def train(takes: Sequence[Records]) -> list[Model]:
-    """One model for each passage of the tune, trained on all the phrases that cover it."""
-    waiting = sorted(
-        (phrase for take in takes for phrase in _phrases(take)), key=lambda each: -len(each.contour.notes())
-    )
-    phrases, models = list(waiting), []
+def train(takes: Sequence[Records], pool: bool = CAN_POOL) -> list[Model]:
+    """A model of each phrase as it was heard and, if `pool`, one of each passage that several phrases cover."""
+    phrases = sorted((each for take in takes for each in _phrases(take)), key=lambda each: -len(each.contour.notes()))
+    return [_as_heard(phrase.contour) for phrase in phrases] + (_pooled(phrases) if pool else [])
+
+
+def _pooled(phrases: Sequence[Phrase]) -> list[Model]:
+    waiting, models = list(phrases), []
     while waiting:
         first = waiting.pop(0)
         melody, repeats = _as_heard(first.contour).states(), []
@@ -60,7 +66,8 @@ def train(takes: Sequence[Records]) -> list[Model]:
                 repeats.append(Contour(within.midi + passage["semitones"], within.weights, within.onsets))
                 if len(within) > 0.9 * len(phrase.contour):
                     waiting = [each for each in waiting if each is not phrase]
-        models.append(_baum_welch(first.contour, repeats) if repeats else _as_heard(first.contour))
+        if repeats:
+            models.append(_baum_welch(first.contour, repeats))
     return models
 
 

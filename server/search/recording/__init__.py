@@ -6,7 +6,14 @@ from humdinger.server.search.recording.index import RecordingIndex
 from humdinger.server.search.recording.landmarks import build_tables
 
 SEARCH: Search[RecordingIndex] = Search(
-    "recording", 1, Fingerprinter, build_tables, RecordingIndex, scattered=("column.peaks", "table.postings")
+    name="recording",
+    version=1,
+    analyser=Fingerprinter,
+    build_tables=build_tables,
+    open_index=RecordingIndex,
+    modes=("auto", "room"),
+    scattered=("column.peaks", "table.postings"),
+    copies_of=RecordingIndex.copies_of,
 )
 
 __all__ = ["SEARCH", "RecordingIndex"]

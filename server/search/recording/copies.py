@@ -14,7 +14,7 @@ _PROBE_ROWS = BLANK_ROWS
 _CANDIDATES = 8
 _MOST_LEAD_IN_ROWS = 6
 _ALIGNING_PEAKS = 6
-_COMPARED_PEAKS = 16
+COMPARED_PEAKS = 16
 _AGREEING_ROW = 0.55
 """The share of a row's strongest peaks that the other track must have."""
 _AGREEING_TRACK = 0.92
@@ -26,7 +26,7 @@ def copies_of(rows: Rows, library: LandmarkIndex) -> list[str]:
     """The ids, sorted, of the tracks that are the same recording as this fingerprint."""
     rows = rows.view()
     rows.flags.writeable = False  # As a segment's rows are, so that the kernels compile once.
-    sounding = np.flatnonzero(rows[:, _COMPARED_PEAKS])
+    sounding = np.flatnonzero(rows[:, COMPARED_PEAKS])
     candidates: dict[str, Rows] = {}
     for part in np.array_split(sounding, _PROBES):
         if len(part):
@@ -45,12 +45,12 @@ def same_recording(rows: Rows, other: Rows) -> bool:
     lengths = np.count_nonzero(rows[:, 0]), np.count_nonzero(other[:, 0])
     if max(lengths) - min(lengths) > min(_MOST_UNSHARED_ROWS, min(lengths) / 4):
         return False
-    shift = _likeliest_shift(rows, other)
+    shift = likeliest_shift(rows, other)
     return _holds(rows, other, shift) and _holds(other, rows, -shift)
 
 
 def _holds(rows: Rows, other: Rows, shift: int) -> bool:
-    shares = _shares_found(rows, other, shift)
+    shares = shares_found(rows, other, shift)
     agreeing = np.flatnonzero(shares >= _AGREEING_ROW)
     if not len(agreeing):
         return False
@@ -76,13 +76,13 @@ def _verified(probed: Rows, other: Rows, last_frames: Integers) -> Integers:
     """Those frames of `other` at which the probed rows may well end. Few are left to be compared in full."""
     kept = np.zeros(len(last_frames), np.bool_)
     for i, last_frame in enumerate(last_frames):
-        shares = _shares_found(probed, other, last_frame + 1 - _PROBE_ROWS * ROW_FRAMES)
+        shares = shares_found(probed, other, last_frame + 1 - _PROBE_ROWS * ROW_FRAMES)
         kept[i] = shares.mean() >= _AGREEING_ROW
     return last_frames[kept]
 
 
 @kernel
-def _likeliest_shift(rows: Rows, other: Rows) -> int:
+def likeliest_shift(rows: Rows, other: Rows) -> int:
     """How many frames later `other` has the same strong peaks."""
     middle = (_MOST_LEAD_IN_ROWS + 1) * ROW_FRAMES
     histogram = np.zeros(2 * middle, np.int64)
@@ -96,12 +96,12 @@ def _likeliest_shift(rows: Rows, other: Rows) -> int:
 
 
 @kernel
-def _shares_found(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
+def shares_found(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
     """For each row that is not silent, the share of its strongest peaks that `other` has, give or take a step."""
     sounding = np.flatnonzero(rows[:, 0])
     shares = np.zeros(len(sounding))
     for i, row in enumerate(sounding):
-        count = np.count_nonzero(rows[row, :_COMPARED_PEAKS])
+        count = np.count_nonzero(rows[row, :COMPARED_PEAKS])
         for peak in rows[row, :count]:
             shares[i] += has_peak(other, frame_of(int(row), peak) + shift, int(np.int64(peak)) % FREQUENCIES) / count
     return shares

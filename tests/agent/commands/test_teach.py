@@ -44,3 +44,14 @@ def test_a_take_can_come_from_the_microphone(server, microphone, tmp_path):
         taught = server.owner.run("teach", "--title", "Doorbell", "--seconds", 4, env=microphone.environment)
     assert "Hum Doorbell" in taught.stderr and "Learnt Doorbell: 1 take" in taught.stdout
     server.owner.run("teach", "--forget", "--title", "Doorbell")
+
+
+def test_a_track_may_be_several_words_and_a_stray_word_teaches_nothing(indexed_user, hums):
+    user, take = indexed_user, hums["Für Elise"]
+    with user.serving():
+        taught = user.run("teach", "ode", "to", "joy", "missing.m4a", take, status=1)
+        assert "Learnt Ode to Joy" in taught.stdout and taught.stderr.startswith("missing.m4a cannot be opened")
+        assert len(taught.stderr.splitlines()) == 1
+        assert 'No track fits "silent movie"' in user.run("teach", "silent", "movie", take, status=1).stderr
+        assert "put that in quotes" in user.run("teach", "--title", "Gran's", "lullaby", take, status=2).stderr
+        assert [each["title"] for each in user.json("teach", "--list")] == ["Ode to Joy"]

@@ -1,8 +1,6 @@
 """A listing that follows changes, on a catalogue of made-up tracks."""
 
-import sqlite3
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +12,6 @@ from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.listing import Listing, file_of
 from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
-from humdinger.server.library.storage.database import Database
-from humdinger.server.library.storage.schema import MIGRATIONS
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search import likeness
 from humdinger.server.session.snapshot import Snapshot
@@ -81,7 +77,7 @@ def public(listing):
 
 
 def shelved(store):
-    return [shelf.track_ids for shelf in store.shelves(likeness.SEARCH)]
+    return [shelf.track_ids for shelf in store.views(likeness.SEARCH)]
 
 
 @settings(max_examples=15)
@@ -113,24 +109,9 @@ def test_what_has_not_changed_is_shared(tmp_path):
 
 def test_names_follow_a_change_of_tags(tmp_path):
     library = MadeUp(tmp_path)
-    first = Snapshot(library.store, Listing(library.store.catalogue), [])
+    first = Snapshot(library.store, Listing(library.store.catalogue))
     assert [track.id for track in first.names.having("TITLE, z")] == ["z"]
     library.rows("UPDATE entries SET title = 'Für Elise'")
     library.rows("UPDATE files SET size = size")
-    second = Snapshot(library.store, Listing(library.store.catalogue, earlier=first.listing), [], earlier=first)
+    second = Snapshot(library.store, Listing(library.store.catalogue, earlier=first.listing), earlier=first)
     assert not second.names.having("title") and second.names.having("fur") and first.names.having("title")
-
-
-def test_a_catalogue_of_the_first_format_is_read(tmp_path):
-    Database(file := tmp_path / "index/catalogue.sqlite", MIGRATIONS[:1])
-    with closing(sqlite3.connect(file)) as connection:
-        connection.executescript("""
-            INSERT INTO folders VALUES (1, CAST('/music' AS BLOB), 0);
-            INSERT INTO files VALUES (1, 1, CAST('a.mid' AS BLOB), 1, 0, X'', 'stamp', NULL, 0);
-            INSERT INTO tracks VALUES ('a', 1, NULL);
-            INSERT INTO entries VALUES (1, 'a', 'A', NULL, NULL, 0);
-            INSERT INTO segments VALUES ('s', 'melody', 1, 1, 1, 0, '');
-            INSERT INTO analyses VALUES ('a', 'melody', 's', 0)""")
-    store = Store(tmp_path)
-    store.sweep()
-    assert Listing(store.catalogue).tracks_indexed == 1

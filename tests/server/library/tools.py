@@ -70,7 +70,7 @@ class Library:
 
     def recognise(self, file, mode="room"):
         """The best result for this sound, or None."""
-        snapshot = Snapshot(self.store, self.listing(), [])
+        snapshot = Snapshot(self.store, self.listing())
         listening = QueryRouter(snapshot, mode)
         listening.push(FeatureWriter(mode).push(decode_whole(file)))
         return next(iter(snapshot.results(listening.answer(1).candidates)), None)

@@ -15,7 +15,7 @@ def test_pages_run_newest_first_and_follow_a_moved_track(tmp_path):
     history = History(open_personal(tmp_path))
     for number in range(5):
         history.record(play(number, agent=("kitchen", "hall")[number % 2], ended=True), None)
-    first = history.page("kitchen", 2, None, lambda _: None)
+    first = history.page("kitchen", 2, None, lambda track: track)
     rest = history.page("kitchen", 2, first.next, lambda _: Track(id="a", path="/new.flac", title="A"))
     assert [(each.started_at, each.track.path) for each in first.plays + rest.plays] == [
         (4, "/old.flac"),
@@ -51,8 +51,8 @@ def test_a_play_that_pauses_early_during_a_break_carries_on(tmp_path):
 def test_a_paused_or_ended_play_is_not_playing(tmp_path):
     history = History(open_personal(tmp_path))
     now = time.time()
-    history.record(play(now - 100, agent="paused"), None)
-    play_id = history.record(play(now), None)
+    history.note_now_playing(play(now - 100, agent="paused"))
+    history.note_now_playing(play(now))
     assert list(history.now_playing) == ["kitchen"]
-    history.record(play(now, ended=True), play_id)
+    history.note_now_playing(play(now, ended=True))
     assert history.now_playing == {}

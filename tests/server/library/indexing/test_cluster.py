@@ -88,7 +88,7 @@ def analyses(library):
     return {
         (search.name, track_id, name): array.tobytes()
         for search in SEARCHES
-        for shelf in library.store.shelves(search)
+        for shelf in library.store.views(search)
         for slot, track_id in enumerate(shelf.track_ids)
         for name, array in shelf.segment.track(slot).items()
     }

@@ -14,7 +14,10 @@ from humdinger.server.library.indexing.indexer import Indexer, Progress
 from humdinger.server.library.listing import file_of
 from humdinger.server.library.scan import ScannedFile
 from humdinger.server.library.storage import catalogue, store
+from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.registry import SEARCHES
+from humdinger.server.search.segment import Segment
+from humdinger.server.session import snapshot
 from humdinger.shared.errors import LibraryError, UnreadableFileError
 from tests.product import save
 from tests.server.library.tools import InlineWorker, Library, album, clip, ffmpeg, names
@@ -174,18 +177,47 @@ def test_a_file_that_changes_while_it_is_read_is_not_stored(library, monkeypatch
     assert [track.duration_s for track in library.index().tracks.values()] == [4]
 
 
-def test_a_raised_version_redoes_that_analysis_while_the_old_one_answers(library, monkeypatch):
+def with_renamed_columns(search, reads_old):
+    """The next version of a search, which stores its columns under other names."""
+
+    class Analyser(search.analyser):
+        def finish(self):
+            return {f"new_{name}": rows for name, rows in super().finish().items()}
+
+    def in_old_layout(segment):
+        tracks = [segment.track(slot) for slot in range(len(segment))]
+        if reads_old and not any(name.startswith("new_") for name in tracks[0]):
+            return segment
+        renamed = [{name.split("new_")[1]: rows for name, rows in track.items()} for track in tracks]
+        return Segment.pack(renamed, search.build_tables)
+
+    return dataclasses.replace(
+        search,
+        version=search.version + 1,
+        older_versions=(search.version,) * reads_old,
+        analyser=Analyser,
+        open_index=lambda views: search.open_index([SegmentView(in_old_layout(v.segment), v.track_ids) for v in views]),
+    )
+
+
+@pytest.mark.parametrize("reads_old", [True, False])
+def test_a_raised_version_redoes_that_analysis_and_the_old_one_answers_only_if_it_can_be_read(
+    library, monkeypatch, reads_old
+):
     first, _ = album(library.music)
     library.index()
     before = set(library.segments())
-    newer = [dataclasses.replace(each, version=each.version + (each.name == "likeness")) for each in SEARCHES]
+    newer = [with_renamed_columns(each, reads_old) if each.name == "likeness" else each for each in SEARCHES]
     with monkeypatch.context() as patch:
-        for module in (analysis, indexer, store):
+        for module in (analysis, indexer, store, snapshot):
             patch.setattr(module, "SEARCHES", newer)
+        assert bool(library.recognise(first, "similar")) == reads_old
+        library.store.check(thoroughly=False)
+        assert library.listing().tracks_indexed == 2 * reads_old
         assert len(Indexer(library.store).survey([library.music], remember=True)) == 2
-        assert library.recognise(first, "similar").title == "0" and library.listing().tracks_indexed == 2
         library.index()
         assert {file.name.partition("-")[0] for file in before ^ set(library.segments())} == {"likeness"}
+        assert library.recognise(first, "similar").title == "0"
         assert Indexer(library.store).survey([library.music], remember=True) == []
     with pytest.raises(LibraryError, match="newer Humdinger"):
         store.Store(library.data)

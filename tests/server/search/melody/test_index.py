@@ -72,18 +72,18 @@ def test_any_frames_give_a_sound_ranking(index, data):
     assert 0 <= sum(candidate.confidence for candidate in ranking) <= 1 + 1e-9
 
 
-def test_takes_of_one_passage_train_one_model_and_another_passage_gets_its_own(index):
+@pytest.mark.parametrize("pool", sorted({False, teaching.CAN_POOL}))
+def test_each_take_has_a_model_and_those_of_one_passage_are_pooled_too(index, pool):
     takes = [hummed(tune(500), 0, 8, semitones, tempo) for semitones, tempo in ((0, 1), (3.5, 0.9), (-7, 0.95))]
-    assert len(teaching.train(takes)) == 1
-    models = teaching.train([*takes, hummed(tune(500), 20)])
-    assert len(models) == 2
-    taught = index.with_lessons([("new", model) for model in models])
+    models = teaching.train([*takes, hummed(tune(500), 20)], pool)
+    assert len(models) == 4 + pool
+    taught = index.with_taught([("new", model) for model in models])
     assert [ranked(taught, hummed(tune(500), start_s, 6, 2))[0].track_id for start_s in (1, 21)] == ["new", "new"]
 
 
 def test_a_taught_hum_of_a_track_keeps_the_position_in_the_track(index):
     take = hummed(tune(3), 10)
-    leader = ranked(index.with_lessons([("3", model) for model in teaching.train([take])]), take)[0]
+    leader = ranked(index.with_taught([("3", model) for model in teaching.train([take])]), take)[0]
     assert (leader.track_id, leader.position_s) == ("3", pytest.approx(10, abs=0.3))
 
 
