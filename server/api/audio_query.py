@@ -33,9 +33,11 @@ _WAIT_FOR_NOTES_S = 8.0
 
 
 class Listen(StartQuery, frozen=True, tag="listen"):
-    """Starts a query whose sound follows, as binary frames of mono little-endian 32-bit floats."""
+    """The message that starts a query, whose audio follows as binary frames of mono little-endian 32-bit floats."""
 
     rate_hz: int = RATE_HZ
+    token: str = ""
+    """For a browser, which cannot add a header to a websocket's handshake."""
 
     def __post_init__(self) -> None:
         if not 8000 <= self.rate_hz <= 384_000:
@@ -46,7 +48,7 @@ _controls: msgspec.json.Decoder[Listen | End] = msgspec.json.Decoder(Listen | En
 
 
 class AudioQuery:
-    """One query's sound. It is gone as soon as its features are made; only the pitch of its first minute is kept."""
+    """The agent's side of one query, run on the server. Of the audio it keeps only the first minute's pitch."""
 
     def __init__(self, mode: str) -> None:
         self._writer = FeatureWriter(mode)
@@ -55,13 +57,14 @@ class AudioQuery:
         self._told_bytes = 0
 
     def push(self, samples: Floats) -> Features:
+        """The `Features` message for the next mono samples at `RATE_HZ`."""
         features = self._writer.push(samples)
         self._stopping.activity.push(features)
         self._take += features.pitch.tobytes()[: TAKE_BYTES - len(self._take)]
         return self._writer.message(features)
 
     def describe(self, ranking: Ranking) -> dict[str, object]:
-        """The ranking, with what a client that extracts its own features would know."""
+        """The ranking as JSON fields, with the pitch, level and endpoint that an agent would work out itself."""
         frames = np.frombuffer(self._take[self._told_bytes :], PITCH)
         self._told_bytes = len(self._take)
         names_a_hum = ranking.mode == "hum" and (ranking.final or ranking.verdict == "match")
@@ -89,7 +92,7 @@ class AudioQuery:
 
 
 class ListenCodec:
-    """The `decode` and `encode` of one socket, which carries one query."""
+    """The translation between the frames of one `/api/listen` socket and the protocol's messages."""
 
     def __init__(self, token: str) -> None:
         self._token = token
@@ -97,6 +100,7 @@ class ListenCodec:
         self._resampler: LiveResampler
 
     def decode(self, frame: bytes | str) -> list[FromClient]:
+        """The messages that a frame stands for. Raises `ProtocolError`."""
         if isinstance(frame, bytes):
             return [self._hear(frame)]
         control = protocol.decode(_controls, frame)
@@ -106,9 +110,10 @@ class ListenCodec:
             raise ProtocolError("This socket carries one query; open another.")
         self._query = AudioQuery(control.mode)
         self._resampler = LiveResampler(control.rate_hz)
-        return [Hello(protocol.VERSION, self._token), control]
+        return [Hello(protocol.VERSION, control.token or self._token), control]
 
     def encode(self, reply: FromServer) -> str:
+        """A reply as a JSON text frame."""
         described = self._query.describe(reply) if self._query and isinstance(reply, Ranking) else reply
         return msgspec.json.encode(described).decode()
 

@@ -24,15 +24,16 @@ from humdinger.shared.errors import ServerError, SettingsError
 LOOPBACK = "127.0.0.1"
 
 _GRACE_S = 2.0
+_LOCAL_PORTS = range(20_000, 30_000)  # Below those that systems hand out to outgoing connections.
 
 
 class Listeners:
-    """Binds at once, so that the ports are known and connections wait, and answers when run."""
+    """The server's two listening sockets. They are bound at once, so connections wait until `run` answers them."""
 
     def __init__(self, state: AppState, host: str, port: int, local_port: int) -> None:
         self._state = state
         self._secure = _bind(host, port, "--port")
-        self._plain = _bind(LOOPBACK, local_port, "--local-port")
+        self._plain = _bind_local(local_port, state.access.fingerprint)
         self.host, self.port = self._secure.getsockname()[:2]
         self.local_port: int = self._plain.getsockname()[1]
         self._tls = _tls_context(state)
@@ -55,40 +56,43 @@ class Listeners:
             interface="asgi3",
             lifespan="off",
             log_config=None,
-            access_log=False,  # A link may carry a pairing code.
+            access_log=False,  # URLs may be signed.
             proxy_headers=False,
             server_header=False,
         )
         server = _UvicornServer(config, limiter, self._state.stop)
-        http = partial(H11Protocol, config, server.server_state, {})
+        http = partial(H11Protocol, config, server.server_state)
         with self._secure, self._plain:
             async with asyncio.TaskGroup() as tasks:
-                server.admitting = [
-                    tasks.create_task(limiter.admit(self._secure, self._tls, http)),
-                    tasks.create_task(limiter.admit(self._plain, None, http)),
+                server.accepting = [
+                    tasks.create_task(limiter.accept(self._secure, self._tls, http)),
+                    tasks.create_task(limiter.accept(self._plain, None, http)),
                 ]
                 await server.serve(sockets=[])
 
 
 class _UvicornServer(uvicorn.Server):
-    """Answers the connections that the limiter admits."""
+    """uvicorn's server, with no sockets of its own: it answers the connections that the limiter accepts."""
 
     def __init__(self, config: uvicorn.Config, limiter: ConnectionLimiter, stop: threading.Event) -> None:
         super().__init__(config)
-        self.admitting: list[asyncio.Task[None]] = []
+        self.accepting: list[asyncio.Task[None]] = []
         self._limiter = limiter
         self._stop = stop
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # They set `stop`, which ends the indexing too.
+        """Leave signals to `Listeners.run`: they set `stop`, which ends the indexing too."""
+        yield
 
     async def on_tick(self, counter: int) -> bool:
+        """Close idle connections, and say whether to stop. uvicorn calls this ten times a second."""
         self._limiter.sweep()
         return await super().on_tick(counter) or self._stop.is_set()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for task in self.admitting:
+        """Stop accepting, give responses a moment to finish, and close what is left."""
+        for task in self.accepting:
             task.cancel()
         for connection in list(self.server_state.connections):
             with suppress(InvalidState):  # uvicorn's own shutdown fails on a websocket that is closing already.
@@ -100,6 +104,14 @@ class _UvicornServer(uvicorn.Server):
     async def _let_answers_finish(self) -> None:
         if self.server_state.tasks:
             await asyncio.wait(self.server_state.tasks, timeout=_GRACE_S)
+
+
+def _bind_local(port: int, fingerprint: str) -> socket.socket:
+    """With no port given, a server prefers the same one each time, because a browser's pairing holds for one port."""
+    if not port:
+        with suppress(ServerError):
+            return _bind(LOOPBACK, _LOCAL_PORTS[int(fingerprint[:8], 16) % len(_LOCAL_PORTS)], "--local-port")
+    return _bind(LOOPBACK, port, "--local-port")
 
 
 def _bind(host: str, port: int, flag: str) -> socket.socket:

@@ -1,4 +1,4 @@
-"""A browser's pairing. Its token lives in a cookie, which scripts cannot read and <audio> and <img> can send."""
+"""The routes that pair a client over HTTP, and that invite another."""
 
 import asyncio
 import re
@@ -8,43 +8,69 @@ import segno
 from starlette.requests import Request
 from starlette.responses import Response
 
-from humdinger.server.api import http
+from humdinger.server.api.authentication import authenticate
+from humdinger.server.api.http import address_of, error_response, json_response, read_body, state_of
+from humdinger.server.api.jobs import run_job
 from humdinger.server.api.links import pairing_link, remembered_page
 from humdinger.server.session.state import AppState
+from humdinger.shared.errors import UnpairedError
 from humdinger.shared.messages import Name
 
-_COOKIE_S = 400 * 24 * 3600  # The most that browsers allow; each visit renews it.
 _LOOPBACK_URL = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])[:/]")
 
 
-class _Page(msgspec.Struct):
+class _PairingForm(msgspec.Struct):
+    code: Name
+    name: Name
+
+
+class _InvitationForm(msgspec.Struct):
     page_url: Name
 
 
-_pages = msgspec.json.Decoder(_Page)
+_pairing_forms = msgspec.json.Decoder(_PairingForm)
+_invitation_forms = msgspec.json.Decoder(_InvitationForm)
+
+
+async def pair(request: Request) -> Response:
+    """`POST /api/pair` and `POST /session`: trade a pairing code for a token."""
+    form, access = await read_body(request, _pairing_forms), state_of(request).access
+    token = await asyncio.to_thread(access.pair_by_code, form.code, form.name, address_of(request))
+    return await _token_response(request, token)
 
 
 async def session(request: Request) -> Response:
-    """POST pairs with a code; both that and GET say which client this is."""
-    token = await http.new_token(request) if request.method == "POST" else http.token_of(request)
-    response = http.json_response({"client": await asyncio.to_thread(http.state_of(request).access.client_id, token)})
-    # With no path, the cookie covers the folder of this URL, wherever a reverse proxy has put that.
-    response.set_cookie(
-        http.cookie_name(request),
-        token,
-        _COOKIE_S,
-        path=None,
-        secure="https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto")),
-        httponly=True,
-        samesite="strict",
-    )
+    """`GET /session`: which client the token belongs to."""
+    return json_response({"client": await authenticate(request)})
+
+
+async def trade_cookie(request: Request) -> Response:
+    """`PUT /session`: trade the cookie that earlier versions gave a browser for a new token, and delete the cookie.
+
+    Browsers sent that cookie to every port of the host, so the token in it is replaced, and no other route takes it.
+    """
+    access = state_of(request).access
+    name = f"humdinger-{access.fingerprint[:8]}"
+    try:
+        if name not in request.cookies:
+            raise UnpairedError("This browser is not paired; run `humdinger clients invite` on the server for a code.")
+        response = await _token_response(request, await asyncio.to_thread(access.replace_token, request.cookies[name]))
+    except UnpairedError as error:
+        response = await error_response(request, error)
+    # It was set with no path, which means the folder of this URL, wherever a reverse proxy has put that.
+    response.set_cookie(name, max_age=0, path=None)
     return response
 
 
 async def invite(request: Request) -> Response:
-    client_id = await http.authorise(request)
-    page = await http.read_body(request, _pages)
-    return await http.respond(client_id, _invitation, http.state_of(request), page.page_url)
+    """`POST /api/invite`: a new pairing code, with its link and QR code."""
+    client_id = await authenticate(request)
+    form = await read_body(request, _invitation_forms)
+    return json_response(await run_job(request, client_id, lambda: _invitation(state_of(request), form.page_url)))
+
+
+async def _token_response(request: Request, token: str) -> Response:
+    return json_response({"client": await asyncio.to_thread(state_of(request).access.client_id, token), "token": token})
 
 
 def _invitation(state: AppState, page_url: str) -> dict[str, object]:

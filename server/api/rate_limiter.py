@@ -1,24 +1,25 @@
-"""Limits on rate. They hold a sender back rather than refuse it, so an honest burst is only late."""
+"""Rate limiting. It holds a sender back rather than refuse it, so an honest burst is only late."""
 
 import asyncio
 import time
 
 
 class RateLimiter:
-    """Lets a second's worth through at once, and the rest at `per_s`."""
+    """A token bucket that lets a second's worth of events through at once, and the rest at `per_s`."""
 
     def __init__(self, per_s: float) -> None:
         self._step_s = 1 / per_s
         self._due_s = 0.0
 
     def delay_s(self, now_s: float) -> float:
-        """Count one more, and say how long it must wait."""
+        """Count one event, and return how long it must wait."""
         self._due_s = max(self._due_s, now_s - 1) + self._step_s
         return max(0.0, self._due_s - now_s)
 
     def is_used(self) -> bool:
-        """Whether it differs from a new one."""
+        """Whether the bucket is not full; a full one can be thrown away."""
         return self._due_s > time.monotonic() - 1
 
     async def wait(self) -> None:
+        """Count one event, and sleep until it may pass."""
         await asyncio.sleep(self.delay_s(time.monotonic()))

@@ -1,4 +1,4 @@
-"""Keeping other sites out: their requests are refused, and nothing of theirs can run in the page."""
+"""Protection from other sites: against cross-site request forgery (CSRF), script injection and framing."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -23,6 +23,8 @@ _REFUSAL = Error("refused", "Other sites may not use this server. A reverse prox
 
 
 class SameOriginMiddleware:
+    """ASGI middleware that refuses cross-origin requests, and adds the content security policy to each response."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -36,13 +38,13 @@ class SameOriginMiddleware:
 
         app = self._app
         # Any site may link to the page itself.
-        if scope["path"] != "/" and _is_foreign(Headers(scope=scope)):
+        if scope["path"] != "/" and _is_cross_origin(Headers(scope=scope)):
             app = json_response(_REFUSAL, 403) if scope["type"] == "http" else WebSocketClose()
         await app(scope, receive, send_with_headers)
 
 
-def _is_foreign(headers: Headers) -> bool:
-    """By what a browser says, and a page cannot change. Another port of the same host is another site."""
+def _is_cross_origin(headers: Headers) -> bool:
+    """Whether a request is cross-origin, by headers that a page cannot forge. Another port is another origin."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = headers.get("origin")

@@ -5,22 +5,21 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from weakref import WeakValueDictionary
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from humdinger.server.api.connection_limiter import GREETING_S
+from humdinger.server.api.jobs import job_slots
 from humdinger.server.api.rate_limiter import RateLimiter
 from humdinger.server.session.conversation import Conversation
 from humdinger.shared import protocol
 from humdinger.shared.errors import HumdingerError, ProtocolError
 from humdinger.shared.messages import Features, FromClient, FromServer
 
-GREETING_S = 10.0
 IDLE_S = 120.0
 MESSAGES_PER_S = 1000
 
-_TICK_S = 1.0
-_JOBS_PER_CLIENT = 2
+_TICK_S = 0.5  # A silent conversation is checked this often, so that a revocation ends it within a second.
 _ROUND_S = 30.0  # Of sound. A long file is taken in pieces, so that the queue keeps moving.
 # When the queue is full the socket is not read, which holds the sender back, and its pings too. So it holds minutes
 # of features, for the time that a slow machine takes to compile its kernels.
@@ -31,17 +30,11 @@ Frame = bytes | str
 Decode = Callable[[Frame], Iterable[FromClient]]
 Encode = Callable[[FromServer], Frame]
 
-_job_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-
-
-def job_slots(client_id: str) -> asyncio.Semaphore:
-    """However many connections a client opens, it cannot take all the threads."""
-    return _job_slots.setdefault(client_id, asyncio.Semaphore(_JOBS_PER_CLIENT))
-
 
 async def serve_websocket(socket: WebSocket, conversation: Conversation, decode: Decode, encode: Encode) -> None:
-    """Run until either side ends it. `decode` and `encode` are called in order, and off the event loop.
+    """Carry a conversation over an accepted websocket until either side ends it.
 
+    `decode` and `encode` are called in order, and off the event loop.
     The features that arrive during one round of work are handled together in the next, and no round starts until the
     last one's replies are sent. So a slow server ranks less often, a slow client is sent less, and nothing queues up.
     """
@@ -58,6 +51,8 @@ async def serve_websocket(socket: WebSocket, conversation: Conversation, decode:
 
 
 class _ReceiveQueue:
+    """The frames that have arrived and are not yet handled. It is bounded, which gives backpressure."""
+
     def __init__(self) -> None:
         self.heard_s = time.monotonic()
         self.client_left = False
@@ -66,6 +61,7 @@ class _ReceiveQueue:
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
 
     async def fill(self, socket: WebSocket) -> None:
+        """Read frames until the client leaves."""
         rate_limiter = RateLimiter(MESSAGES_PER_S)
         while (event := await socket.receive())["type"] == "websocket.receive":
             self._frames.append(frame := event.get("text") or event.get("bytes") or b"")
@@ -80,7 +76,7 @@ class _ReceiveQueue:
         self._arrived.set()
 
     async def peek(self) -> list[Frame]:
-        """All that has arrived, or nothing after a tick."""
+        """All waiting frames, which stay in the queue; an empty list if none comes within `_TICK_S`."""
         if not self._frames and not self.client_left:
             self._arrived.clear()
             with suppress(TimeoutError):
@@ -89,6 +85,7 @@ class _ReceiveQueue:
         return list(self._frames)
 
     def drop(self, count: int) -> None:
+        """Remove the oldest frames."""
         if count:
             self._bytes -= sum(len(self._frames.popleft()) for _ in range(count))
             self.heard_s = time.monotonic()  # The client is not idle while it waits for us.
@@ -101,14 +98,14 @@ async def _converse(
     def work(frames: list[Frame]) -> tuple[int, list[Frame]]:
         """Take frames up to the first that is not features, so that a round has one answer to work out at most."""
         messages: list[FromClient] = []
-        taken, breach = 0, None
+        taken, decode_error = 0, None
         try:
             while taken < len(frames) and _has_room(messages):
                 messages += decode(frames[taken])
                 taken += 1
         except ProtocolError as error:
-            breach = error
-        return taken, list(map(encode, conversation.handle(messages, breach)))
+            decode_error = error
+        return taken, list(map(encode, conversation.handle(messages, decode_error)))
 
     began_s = time.monotonic()
     while not conversation.over:

@@ -35,7 +35,7 @@ function summary(words, found, indexed) {
   if (!words) return `${counted(indexed, "track")} to search.`;
   if (!found) return "No title, artist or album has all those words.";
   const count = found < TOP ? `${counted(found, "track")}.` : `The first ${TOP} tracks; add a word to see fewer.`;
-  return hum.take ? `${count} Tick the one you hummed, to teach it.` : count;
+  return hum.take ? `${count} Press the tick beside the one you hummed, so that it is found next time.` : count;
 }
 
 async function showLessons() {
@@ -53,7 +53,7 @@ async function showLessons() {
 }
 
 async function forget(track) {
-  if (!confirm(`Forget every hum of ${track.title}?`)) return;
+  if (!confirm(`Delete all the hums that you taught for ${track.title}?`)) return;
   await ask("forget", { track: track.id });
   hum.taught.delete(track.id);
   toast(`Forgot the hums of ${track.title}.`);

@@ -38,7 +38,7 @@ function setState(state) {
   relabel($("hum"), ...(["listening", "reading"].includes(state) ? ["Stop", "stop"] : ["Listen", "hum"]));
   $("hum").style.removeProperty("--level");
   $("elsewhere").hidden = !(state === "done" && hum.take);
-  if (state === "idle") say("", "What's that tune?", "Press and hum, or hold this device toward the music.");
+  if (state === "idle") say("", "What's that tune?", "Press the button and hum, or hold this device toward the music.");
 }
 
 async function run(state, work) {
@@ -106,22 +106,22 @@ function showRanking(reply) {
 }
 
 function liveWords({ verdict, mode, results: [leader], heard_s }) {
-  if (loudestDb < MUTED_DB && heard_s > MUTED_AFTER_S) return ["Not a sound", "The microphone may be muted."];
+  if (loudestDb < MUTED_DB && heard_s > MUTED_AFTER_S) return ["No sound was heard", "The microphone may be muted."];
   if (verdict === "match") return [leader.title, leader.artist ?? ""];
-  if (!leader) return ["Go ahead", "Any part of it, in any key."];
+  if (!leader) return ["Go ahead", "Hum any part of the tune, in any key."];
   return ["Keep going", verdict === "unsure" && mode !== "similar" ? "Getting closer." : "A few more notes will help."];
 }
 
 function finalWords({ verdict, mode, results: [leader], tracks_indexed }) {
   if (!tracks_indexed && !leader) return ["No match", "No tracks are indexed yet", "Try again in a moment."];
-  if (loudestDb < MUTED_DB) return ["No match", "Not a sound", "Check that the microphone is not muted."];
+  if (loudestDb < MUTED_DB) return ["No match", "No sound was heard", "Check that the microphone is not muted."];
   if (!leader) return ["No match", "No tune was heard", "Come closer, and hum for a few seconds."];
   if (verdict === "match") return [mode === "hum" ? "That tune is" : "That is", leader.title, leader.artist ?? ""];
   if (verdict === "unsure" && mode === "similar")
-    return ["No match", "Not in your library", "These sound most like it."];
+    return ["No match", "Not in your library", "These tracks sound most like it."];
   if (verdict === "unsure") return ["Not sure, but it may be", leader.title, "Play it to check."];
-  if (mode === "hum") return ["No match", "No tune fits well", "Try the chorus, on “da da da”."];
-  return ["No match", "Not in your library", "Or too faint; try closer to the music."];
+  if (mode === "hum") return ["No match", "No tune fits well", "Try singing the chorus as “da da da”."];
+  return ["No match", "Not in your library", "If it is, move closer to the music and try again."];
 }
 
 function choose(result) {

@@ -1,7 +1,8 @@
 // Pairing, and moving between the views.
 
-import { Refusal, connection, post, request } from "./api.js";
+import { Refusal, STORAGE_KEY, connection, dropToken, loadToken, post, request, saveToken, token } from "./api.js";
 import { $, notice, toast } from "./dom.js";
+import { follow } from "./events.js";
 import * as library from "./library.js";
 import * as listen from "./listen.js";
 import * as player from "./player.js";
@@ -38,38 +39,60 @@ function route() {
 
 async function start() {
   clearTimeout(retry);
-  if (location.hash.startsWith("#pair")) {
-    form.code.value = location.hash.slice("#pair=".length);
-    history.replaceState(null, "", location.pathname); // The code stays out of the history and of bookmarks.
+  const revoked = location.hash === "#unpaired";
+  if (location.hash.startsWith("#pair")) form.code.value = location.hash.slice("#pair=".length);
+  // The code stays out of the history and of bookmarks.
+  if (revoked || location.hash.startsWith("#pair")) history.replaceState(null, "", location.pathname);
+  try {
+    loadToken();
+  } catch {
+    return showPairing("This browser cannot be paired", "Allow cookies and site data for this address, and reload.");
   }
   try {
-    begin(await request("session"));
+    // With no token, the browser may still have the cookie that earlier versions paired it by.
+    begin(await request("session", { method: token ? "GET" : "PUT" }));
   } catch (error) {
-    if (error.code === "lost") retry = setTimeout(start, RETRY_MS);
-    else if (form.code.value) pair();
-    else show("pair");
+    if (error.code === "lost") return (retry = setTimeout(start, RETRY_MS));
+    if (error.code !== "unpaired") return showPairing("Not paired", error.message);
+    const hadToken = Boolean(token);
+    dropToken();
+    if (form.code.value) pair();
+    else if (revoked || hadToken) showPairing("This browser is no longer paired", "Pair it again with a new code.");
+    else showPairing();
   }
+}
+
+function showPairing(...problem) {
+  show("pair");
+  notice($("pair-problem"), ...problem);
 }
 
 async function pair() {
   try {
-    await post("session", { code: form.code.value, name: form.device.value });
-    begin(
-      await request("session").catch(() => {
-        throw new Refusal({ message: "The browser did not keep the pairing. Allow cookies here, and use a new code." });
-      }),
-    );
+    loadToken(); // If storage is blocked, this fails before the code is spent.
+    begin(await post("session", { code: form.code.value, name: form.device.value }));
   } catch (error) {
-    show("pair");
-    notice($("pair-problem"), "Not paired", error.message);
+    showPairing("Not paired", error.message);
   }
 }
 
-function begin({ client }) {
+function begin(reply) {
+  if (reply.token) saveToken(reply.token);
   form.code.value = "";
   notice($("pair-problem"));
-  status.watch(client);
+  status.watch(reply.client);
+  follow();
   route();
+}
+
+/** Stop, and load the page afresh, so that nothing of the library stays in any view or variable. */
+function restart(hash) {
+  status.watch(null);
+  player.close();
+  listen.leave();
+  document.body.style.display = "none";
+  history.replaceState(null, "", location.pathname + hash);
+  location.reload();
 }
 
 function deviceName() {
@@ -93,10 +116,14 @@ form.onsubmit = (event) => {
 };
 connection.addEventListener("unpaired", () => {
   if (!status.session.client) return;
-  status.watch(null);
-  player.close();
-  show("pair");
-  notice($("pair-problem"), "This browser is no longer paired", "Pair it again with a new code.");
+  dropToken();
+  restart("#unpaired");
+});
+// Another tab has paired this browser, or found it revoked.
+addEventListener("storage", ({ key, newValue }) => {
+  if (key !== STORAGE_KEY) return;
+  if (status.session.client) restart(newValue ? "" : "#unpaired");
+  else if (newValue) start();
 });
 addEventListener("hashchange", route);
 addEventListener("unhandledrejection", (event) => {

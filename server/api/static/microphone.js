@@ -7,12 +7,12 @@ import { bySocket, byUploads } from "./transport.js";
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const REMEDIES = {
   insecure:
-    "Browsers offer it only over HTTPS, or on localhost. " +
+    "Browsers allow the microphone only over HTTPS, or on localhost. " +
     "Open the https:// link that `humdinger serve` prints, or choose a recording.",
   NotAllowedError:
     "Allow it in this site's settings, behind the icon beside the address, " +
     "and press the button again. Or choose a recording.",
-  NotFoundError: "This device seems to have none. Plug one in, or choose a recording.",
+  NotFoundError: "This device seems to have no microphone. Plug one in, or choose a recording.",
   other: "Another app may be using it. Close that app and try again, or choose a recording.",
 };
 

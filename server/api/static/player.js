@@ -1,7 +1,7 @@
 // The player, which stays while the views change.
 
-import { trackUrl } from "./api.js";
 import { $, clock, relabel, toast, write } from "./dom.js";
+import { mediaUrls } from "./media.js";
 import { refresh } from "./status.js";
 import { byline, cover, markPlaying } from "./tracks.js";
 
@@ -10,6 +10,9 @@ const seek = $("seek");
 let queue = [];
 let place = 0;
 let dragging = false;
+let wantsSound = false; // Unlike `audio.paused`, it outlasts an error.
+let loading = null; // The latest call of `load`.
+let renewedAtS = null; // Where in this track its URL was last renewed.
 
 /** Play one of the tracks from a position, and then those after it. */
 export function play(tracks, first = 0, positionS = 0) {
@@ -25,18 +28,41 @@ export function play(tracks, first = 0, positionS = 0) {
   seek.max = track.duration_s;
   showPosition(positionS);
   markPlaying(track);
-  audio.src = `${trackUrl(track, "audio")}#t=${positionS}`;
-  resume();
+  [renewedAtS, wantsSound] = [null, true];
+  unload();
+  load(track, positionS).then((loaded) => loaded && resume());
+}
+
+/** Give the audio element the track's signed URL. Resolves to whether that was done. */
+async function load(track, positionS, renew = false) {
+  const mine = (loading = mediaUrls(track, { renew }).catch(() => null));
+  const urls = await mine;
+  if (mine !== loading) return false;
+  if (!urls) return giveUp();
+  audio.src = `${urls.audio}#t=${positionS}`;
   if (navigator.mediaSession) {
-    const artwork = [{ src: trackUrl(track, "cover") }];
+    const artwork = [{ src: urls.cover }];
     navigator.mediaSession.metadata = new MediaMetadata({ title: track.title, artist: track.artist ?? "", artwork });
     navigator.mediaSession.setActionHandler("nexttrack", $("next").hidden ? null : next);
   }
+  return true;
+}
+
+function giveUp() {
+  toast(`${queue[place].title} cannot be played. Check that its folder is online.`);
+  refresh();
+  if ($("next").hidden) close();
+  else next();
+}
+
+function unload() {
+  loading = null;
+  audio.removeAttribute("src");
+  audio.load();
 }
 
 export function close() {
-  audio.removeAttribute("src");
-  audio.load();
+  unload();
   $("player").hidden = true;
   if (navigator.mediaSession) navigator.mediaSession.metadata = null;
   markPlaying(null);
@@ -51,15 +77,22 @@ function showPosition(seconds) {
   write($("elapsed"), clock(seconds));
 }
 
-audio.onplay = () => relabel($("toggle"), "Pause", "pause");
-audio.onpause = () => relabel($("toggle"), "Play", "play");
+audio.onplay = () => {
+  wantsSound = true;
+  relabel($("toggle"), "Pause", "pause");
+};
+audio.onpause = () => {
+  wantsSound &&= Boolean(audio.error);
+  relabel($("toggle"), "Play", "play");
+};
 audio.ontimeupdate = () => !dragging && audio.readyState && showPosition(audio.currentTime);
 audio.onended = next;
-audio.onerror = () => {
-  toast(`${queue[place].title} cannot be played. Check that its folder is online.`);
-  refresh();
-  if ($("next").hidden) close();
-  else next();
+audio.onerror = async () => {
+  // After a long pause the URL has expired, so try a new one, but only once at any place.
+  const positionS = audio.currentTime || seek.valueAsNumber;
+  if (renewedAtS !== null && Math.abs(positionS - renewedAtS) < 2) return giveUp();
+  renewedAtS = positionS;
+  if ((await load(queue[place], positionS, true)) && wantsSound) resume();
 };
 seek.oninput = () => {
   dragging = true;

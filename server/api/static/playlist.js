@@ -1,17 +1,18 @@
 // "More like this": a playlist to play or download.
 
-import { ask, latestOnly } from "./api.js";
-import { $, clock, counted, write } from "./dom.js";
+import { ask, latestOnly, request } from "./api.js";
+import { $, clock, counted, element, write } from "./dom.js";
 import { play } from "./player.js";
 import { byline, moreLike, row } from "./tracks.js";
 
 const build = latestOnly((seed) => ask("get_playlist", { seeds: [seed] }));
 let tracks = [];
+let fileUrl = "";
 
 export async function enter(seed = "") {
   $("playlist").replaceChildren();
   $("playlist-tools").hidden = true;
-  write($("playlist-about"), "Finding what sounds alike.");
+  write($("playlist-about"), "Finding tracks that sound similar.");
   try {
     tracks = (await build(seed)).results;
   } catch (error) {
@@ -27,17 +28,17 @@ export async function enter(seed = "") {
   );
   $("playlist").replaceChildren(...rows);
   $("playlist-tools").hidden = false;
-  link();
 }
 
-function link() {
+async function download() {
   const parameters = new URLSearchParams(new FormData($("prefix")));
   parameters.set("tracks", tracks.map((track) => track.id).join());
-  Object.assign($("download"), {
-    href: `api/playlist.m3u8?${parameters}`,
-    download: `More like ${tracks[0].title}.m3u8`,
-  });
+  const name = `More like ${tracks[0].title}.m3u8`;
+  const file = await request(`api/playlist.m3u8?${parameters}`, {}, "blob");
+  URL.revokeObjectURL(fileUrl);
+  fileUrl = URL.createObjectURL(file);
+  element("a", { href: fileUrl, download: name }).click();
 }
 
-$("prefix").oninput = link;
+$("download").onclick = download;
 $("play-all").onclick = () => play(tracks);

@@ -2,34 +2,24 @@
 
 import { ask, latestOnly } from "./api.js";
 import { $, element, moment } from "./dom.js";
+import { feed } from "./events.js";
 import { play } from "./player.js";
-import { refresh } from "./status.js";
 import { byline, moreLike, row } from "./tracks.js";
 
-const RETRY_MS = 2000;
 const page = latestOnly((before) => ask("get_history", { agent: $("room").value || null, before }));
-let feed;
-let retry;
 let earlier = null;
 
 export function enter() {
-  feed = new EventSource("api/events");
-  feed.onerror = () => {
-    feed.close(); // A browser would try again by itself, but not once a proxy has answered for the server.
-    retry = setTimeout(enter, RETRY_MS);
-    refresh();
-  };
-  feed.onmessage = ({ data }) => {
-    const { plays } = JSON.parse(data);
-    $("playing").replaceChildren(...plays.map((heard) => playRow(heard, `since ${moment(heard.started_at)}`)));
-    $("silence").hidden = plays.length > 0;
-    showHistory();
-  };
+  feed.addEventListener("plays", showPlays);
+  if (feed.plays) showPlays();
 }
 
-export function leave() {
-  feed.close();
-  clearTimeout(retry);
+export const leave = () => feed.removeEventListener("plays", showPlays);
+
+function showPlays() {
+  $("playing").replaceChildren(...feed.plays.map((heard) => playRow(heard, `since ${moment(heard.started_at)}`)));
+  $("silence").hidden = feed.plays.length > 0;
+  showHistory();
 }
 
 function playRow({ track, agent }, when) {

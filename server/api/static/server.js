@@ -67,7 +67,7 @@ async function showClients() {
 }
 
 async function revoke({ id, name }) {
-  if (!confirm(`Revoke ${id === session.client ? "this browser" : name}? It will need a new code to come back.`))
+  if (!confirm(`Revoke ${id === session.client ? "this browser" : name}? It will be disconnected, and need a new code to pair again.`))
     return;
   await ask("revoke", { client: id });
   $("invitation").hidden = true; // Revoking cancels every code.

@@ -36,7 +36,7 @@ function condition({ tracks_indexed: indexed, tracks_total: total, problem }) {
     return ["The library is empty", problem ?? "Give the server some music: run `humdinger serve FOLDER` there."];
   if (problem) return ["The library needs attention", problem];
   if (indexed < total)
-    return ["Still indexing", `${indexed.toLocaleString()} of ${counted(total, "track")} can be found so far.`];
+    return ["Still indexing", `${indexed.toLocaleString()} of ${counted(total, "track")} can be searched so far.`];
   return [];
 }
 

@@ -1,7 +1,7 @@
 // A track as a row, in any list.
 
-import { trackUrl } from "./api.js";
 import { element, icon } from "./dom.js";
+import { mediaUrls } from "./media.js";
 
 let playing = null;
 
@@ -24,14 +24,16 @@ export function cover(track) {
     [...track.id].reduce((hash, letter) => (31 * hash + letter.charCodeAt()) % 360, 0),
   );
   if (track.path && !track.offline) {
-    tile.append(
-      element("img", {
-        alt: "",
-        loading: "lazy",
-        src: trackUrl(track, "cover"),
-        onerror: ({ target }) => target.remove(),
-      }),
-    );
+    const image = element("img", { alt: "", loading: "lazy" });
+    // A cover that is scrolled to late finds its URL expired. If the URL is still good, there is no cover.
+    const load = async () => {
+      const urls = await mediaUrls(track).catch(() => null);
+      if (!urls || urls.cover === image.getAttribute("src")) return image.remove();
+      image.src = urls.cover;
+      tile.append(image);
+    };
+    image.onerror = load;
+    load();
   }
   return tile;
 }

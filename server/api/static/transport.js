@@ -2,7 +2,7 @@
 //
 // `sound` is {rateHz, start(onBlock, onEnd)}. Both ways resolve after the final ranking.
 
-import { lost, refusal, request } from "./api.js";
+import { lost, refusal, request, token } from "./api.js";
 
 const PATIENCE_MS = 15_000;
 const BETWEEN_UPLOADS_MS = 500;
@@ -23,7 +23,7 @@ export function bySocket(top, sound, onRanking) {
     socket.onclose = () => resolve(false);
     socket.onopen = () => {
       socket.onclose = () => reject(lost());
-      send(JSON.stringify({ type: "listen", top, rate_hz: sound.rateHz }));
+      send(JSON.stringify({ type: "listen", token, top, rate_hz: sound.rateHz }));
       sound.start(send, () => send(JSON.stringify({ type: "end" })));
     };
     socket.onmessage = ({ data }) => {

@@ -38,12 +38,12 @@ class Http:
         self.host = self.url.split("/")[2]
         self._bearer = {"Authorization": f"Bearer {owner_token(server)}"}
 
-    def __call__(self, path, body=None, **headers):
+    def __call__(self, path, body=None, method=None, **headers):
         """GET, or POST a body. Underscores in the headers' names stand for hyphens."""
         headers = self._bearer | {name.replace("_", "-"): value for name, value in headers.items()}
         with closing(HTTPConnection(self.host, timeout=PATIENCE_S)) as connection:
             data = json.dumps(body) if isinstance(body, dict) else body
-            connection.request("GET" if body is None else "POST", path, data, headers)
+            connection.request(method or ("GET" if body is None else "POST"), path, data, headers)
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
 

@@ -3,15 +3,18 @@
 import asyncio
 import http.client
 import shutil
+import socket
 import threading
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
 from humdinger.agent.network.client import Address, Connection
 from humdinger.server.api.listeners import LOOPBACK, Listeners
 from humdinger.server.session.state import AppState
 from humdinger.shared.settings import Settings
+from tests.product import PATIENCE_S
 
 
 class Running:
@@ -62,3 +65,20 @@ def nas(tmp_path, indexed_home):
     """It serves `music`."""
     with running(copy_of_index(indexed_home, tmp_path / "nas")) as server:
         yield server
+
+
+@contextmanager
+def response_to(nas, path, token):
+    """A response whose body has not been read. Little of it fits in the client's socket."""
+    with closing(http.client.HTTPConnection("127.0.0.1", nas.listeners.local_port, timeout=PATIENCE_S)) as connection:
+        connection.connect()
+        connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+        with connection.getresponse() as response:
+            assert response.status == 200
+            yield response
+
+
+def open_tracks():
+    """The audio files that this process has open."""
+    return [file for file in psutil.Process().open_files() if file.path.endswith(".flac")]

@@ -40,16 +40,15 @@ def test_a_stranger_is_not_listened_to(http):
         assert json.loads(socket.recv())["code"] == "unpaired"
 
 
-def test_a_code_becomes_a_cookie_once(http):
+def test_a_code_becomes_a_token_once_and_no_cookie(http):
     form = {"code": http.ask("invite")["code"], "name": "Phone"}
-    paired = http("/session", form, Authorization="", X_Forwarded_Proto="https")
-    cookie, *attributes = paired.headers["Set-Cookie"].split("; ")
-    assert {"HttpOnly", "SameSite=strict", "Secure"} <= set(attributes)
-    assert not any(each.startswith("Path") for each in attributes)
-    assert http("/session", Authorization="Basic cHJveHk6", Cookie=cookie).json == paired.json
+    paired = http("/session", form, Authorization="")
+    assert "Set-Cookie" not in paired.headers
+    behind_a_login = {"Authorization": "Basic cHJveHk6", "Humdinger_Token": paired.json["token"]}
+    assert http("/session", **behind_a_login).json == {"client": paired.json["client"]}
     assert http("/session", form, Authorization="").status == 401
     http.ask("revoke", client=paired.json["client"])
-    assert http("/session", Authorization="", Cookie=cookie).status == 401
+    assert http("/session", **behind_a_login).status == 401
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import gc
 import socket
 import ssl
 import threading
@@ -16,7 +17,7 @@ from humdinger.shared import pairing, protocol
 from humdinger.shared.errors import ProtocolError, ServerError
 from tests.benchmarks.fuzz import Socket
 from tests.product import wait_for
-from tests.server.api.running import running
+from tests.server.api.running import open_tracks, response_to, running
 
 
 def tcp(port, source="127.0.0.1"):
@@ -175,3 +176,22 @@ def test_browsers_may_get_another_certificate_than_agents(tmp_path):
         )
         with pytest.raises(ServerError, match="choose another --port"):
             Listeners(server.state, "127.0.0.1", server.address.port, 0)
+
+
+def test_abandoned_audio_is_closed_without_the_garbage_collector(nas):
+    path = f"/api/tracks/{next(iter(nas.state.snapshot.listing.tracks))}/audio"
+    gc.disable()
+    try:
+        for _ in range(10):
+            with response_to(nas, path, nas.access.owner_token):
+                assert open_tracks()
+        wait_for(lambda: not open_tracks(), "the files to be closed")
+    finally:
+        gc.enable()
+
+
+def test_the_plain_port_stays_the_same_so_that_a_local_browser_stays_paired(tmp_path):
+    with running(tmp_path) as first, running(tmp_path) as beside_it:
+        assert beside_it.listeners.local_port != first.listeners.local_port
+    with running(tmp_path) as restarted:
+        assert restarted.listeners.local_port == first.listeners.local_port

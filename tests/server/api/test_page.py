@@ -1,12 +1,15 @@
 """The page in real Chromium."""
 
 import re
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from humdinger.agent.demo import synthesis
+from humdinger.server.api import authentication, media
 from tests.product import PATIENCE_S, TUNE, arrangement, save
 from tests.server.api.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
 from tests.server.api.client import Http
@@ -18,6 +21,11 @@ DROP = """async (bytes) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped"));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+# Playwright keeps every tab visible.
+HIDE = """() => {
+    Object.defineProperty(document, "hidden", { value: true });
+    document.dispatchEvent(new Event("visibilitychange"));
 }"""
 # In the page itself: a click from outside may come after the page has stopped by itself.
 STOP_ONCE_RANKED = """() => {
@@ -54,7 +62,7 @@ def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
 
         page.get_by_role("button", name="More like this").click()
         with page.expect_download() as download:
-            page.get_by_role("link", name="Download").click()
+            page.get_by_role("button", name="Download").click()
         assert download.value.suggested_filename == "More like Auld Lang Syne.m3u8"
         paths = Path(download.value.path()).read_text().splitlines()[2::2]
         assert len(paths) > 1
@@ -70,7 +78,62 @@ def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
         page.get_by_role("link", name="Server").click()
         page.locator("#clients li", has_text="This browser").get_by_role("button").click()
         expect(page.get_by_text("no longer paired")).to_be_visible()
-        assert all(url.startswith(f"https://{own_server.address}/") for url in requested)
+        assert all(url.removeprefix("blob:").startswith(f"https://{own_server.address}/") for url in requested)
+
+
+def play_from_library(page, words):
+    page.get_by_role("link", name="Library", exact=True).click()
+    page.get_by_role("searchbox").fill(words)
+    page.locator("#found .track", has_text=words).click()
+    page.wait_for_function("() => audio.played.length")
+
+
+def test_a_browser_with_an_old_cookie_stays_paired_and_loses_the_cookie(browser, nas):
+    old_token, name = nas.new_token(), f"humdinger-{nas.access.fingerprint[:8]}"
+    with browser.visitor() as page:
+        url = f"https://{nas.address.host}:{nas.address.port}/"
+        cookie = {"name": name, "value": old_token, "url": url, "httpOnly": True, "secure": True, "sameSite": "Strict"}
+        page.context.add_cookies([cookie])
+        for _ in range(2):
+            page.goto(url)
+            play_from_library(page, "Ode")
+            assert page.context.cookies() == []
+        assert page.evaluate("Object.values(localStorage)[0]") not in page.evaluate("audio.src")
+    assert len(nas.access.clients()) == 1
+    assert nas.http("GET", "/session", headers={"Authorization": f"Bearer {old_token}"})[0] == 401
+
+
+def test_hidden_tabs_stop_and_clear_when_revoked_and_leave_connections_free(browser, nas):
+    url = f"http://127.0.0.1:{nas.listeners.local_port}/"
+    with browser.visitor() as page:
+        page.goto(f"{url}#pair={nas.access.invite().code}")
+        play_from_library(page, "Ode")
+        tabs = [page]
+        for _ in range(6):  # One more than a browser has connections.
+            tabs[-1].evaluate(HIDE)
+            tabs.append(page.context.new_page())
+            tabs[-1].goto(f"{url}#library")
+            tabs[-1].get_by_role("searchbox").fill("Ode")
+            expect(tabs[-1].locator("#found")).to_contain_text("Ode to Joy")
+        tabs[-1].evaluate(HIDE)
+        nas.access.revoke(nas.access.clients()[0].id)
+        for tab in tabs:
+            expect(tab.get_by_text("no longer paired")).to_be_visible()
+            assert "Ode to Joy" not in tab.content()
+        assert page.evaluate("[audio.paused, audio.src, localStorage.length]") == [True, "", 0]
+
+
+def test_playing_goes_on_when_its_url_has_expired(browser, nas, monkeypatch):
+    with browser.visitor() as page:
+        page.goto(f"http://127.0.0.1:{nas.listeners.local_port}/#pair={nas.access.invite().code}")
+        play_from_library(page, "Ode")
+        later_s = time.time() + 2 * media.SIGNED_URL_S
+        monkeypatch.setattr(authentication, "time", SimpleNamespace(time=lambda: later_s))
+        page.get_by_role("slider", name="Position").fill("20")
+        # What the browser has buffered would hide the expiry.
+        old_url = page.evaluate("audio.src = audio.src.replace('#t=0', '&uncached#t=20')")
+        page.wait_for_function("old => audio.src !== old && !audio.paused && audio.currentTime > 20.1", arg=old_url)
+        assert page.evaluate("audio.played.start(0)") == pytest.approx(20, abs=1)
 
 
 def test_every_view_is_accessible(browser, own_server, music):

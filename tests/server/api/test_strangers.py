@@ -1,9 +1,11 @@
 import json
+import mimetypes
 import re
 import socket
 import stat
 import time
 from contextlib import closing
+from pathlib import PurePath
 from typing import get_args
 
 import pytest
@@ -15,6 +17,7 @@ from humdinger.shared import messages as m
 from humdinger.shared import pairing, protocol
 from humdinger.shared.errors import RefusedError, UnpairedError
 from tests.benchmarks.fuzz import EXAMPLES, Fuzzer, Socket
+from tests.server.api.running import response_to
 
 STATIC = {"/", "/{name}.{suffix}"}
 PAIRING = {("POST", "/api/pair"), ("POST", "/session")}
@@ -121,3 +124,11 @@ def test_malformed_messages_are_each_refused_clearly(nas, caplog):
         fuzzer.send_one()
     assert fuzzer.counts.keys() >= {"refused: protocol", "refused: unpaired", "refused: refused"}
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+def test_the_pages_files_have_fixed_types_whatever_the_system_says(nas, monkeypatch):
+    mimetypes.init()
+    for path, expected in {"/": "html", "/main.js": "javascript", "/base.css": "css", "/icon.svg": "svg"}.items():
+        monkeypatch.setitem(mimetypes.types_map, PurePath(path).suffix or ".html", "text/plain")
+        with response_to(nas, path, "") as response:
+            assert expected in response.headers["Content-Type"]

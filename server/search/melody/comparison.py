@@ -5,14 +5,14 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from humdinger.server.search.melody import MelodyIndex
 from humdinger.server.search.melody.contour import Contour, interval
+from humdinger.server.search.melody.index import MelodyIndex
 from humdinger.server.search.melody.matching import match_among
 from humdinger.server.search.melody.phrases import Phrase, Phraser
 from humdinger.server.search.melody.states import CLASSES, SCORE_PER_NAT, STATE_S, unpacked
 from humdinger.shared.features.framing import Records
 
-Note = tuple[float, float, float]
+AlignedNote = tuple[float, float, float]
 """Its start and end in seconds of the hum, and its MIDI pitch."""
 
 _LAGS = np.arange(-12, 13)  # States before or after the line of a steady tempo.
@@ -20,8 +20,11 @@ _LAG_COST_NATS = 1.5
 _SHORTEST_NOTE_STEPS = 2
 
 
-def melody_under(index: MelodyIndex, track_id: str, take: Records) -> list[Note]:
-    """The notes of the passages that fit the take's phrases. A tune with no file is drawn as it was taught."""
+def melody_under(index: MelodyIndex, track_id: str, take: Records) -> list[AlignedNote]:
+    """The notes of a track's passages that best fit each phrase of a hum, in the hum's key, octave and timing.
+
+    `take` holds the hum's `PITCH` frames. A tune with no file is drawn as it was taught.
+    """
     if not (melodies := index.melodies(track_id) or index.melodies(track_id, taught=True)):
         return []
     phraser = Phraser()
@@ -39,7 +42,7 @@ def melody_under(index: MelodyIndex, track_id: str, take: Records) -> list[Note]
 
 
 def _best_lags(near: NDArray[np.float64], contour: Contour) -> list[int]:
-    """The matcher keeps no path, only its start and tempo; this finds where the hum hurries and lingers."""
+    """The Viterbi path through `_LAGS`: where the hum hurries and lingers. The matcher keeps only start and tempo."""
     classes = np.rint(2 * contour.midi).astype(int) % CLASSES
     gains = near[np.arange(len(near)), :, classes] * contour.weights[:, None]
     changes = np.abs(_LAGS[:, None] - _LAGS)
@@ -53,7 +56,7 @@ def _best_lags(near: NDArray[np.float64], contour: Contour) -> list[int]:
     return lags[::-1]
 
 
-def _notes(scores: NDArray[np.float64], phrase: Phrase) -> list[Note]:
+def _notes(scores: NDArray[np.float64], phrase: Phrase) -> list[AlignedNote]:
     """Each step's likeliest semitone, joined into notes. Melodies are stored without octaves, so the hum's is used."""
     tuning = int(np.argmax([scores[:, half::2].max(axis=1).sum() for half in (0, 1)]))
     semitones = np.where(scores.max(axis=1) > 0, scores[:, tuning::2].argmax(axis=1), -1)
