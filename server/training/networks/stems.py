@@ -14,6 +14,7 @@ import mido
 import numpy as np
 from numpy.random import Generator
 
+from humdinger.server.library.formats.midi import read_tune
 from humdinger.server.training.augmentation import acoustics, pick
 from humdinger.server.training.corpora import training_takes, training_tunes
 from humdinger.server.training.networks.arranger import DRUM_KIT, Note, Part, arrange, drum_solo
@@ -113,7 +114,7 @@ def _through_codec(samples: Floats) -> Floats:
 
 def _rendered(tunes: list[Path], font: Path, drums_only: bool, rng: Generator) -> Iterator[Stem]:
     pieces = [
-        drum_solo(_PIECE_S, rng) if drums_only else arrange(_read_tune(pick(rng, tunes)), _PIECE_S, rng)
+        drum_solo(_PIECE_S, rng) if drums_only else arrange(_notes_of(pick(rng, tunes)), _PIECE_S, rng)
         for _ in range(_PIECES_PER_REEL)
     ]
     leads = _synthesised([piece.lead for piece in pieces], font, rng)
@@ -125,16 +126,9 @@ def _rendered(tunes: list[Path], font: Path, drums_only: bool, rng: Generator) -
         yield Stem(lead, backing, midi)
 
 
-def _read_tune(path: Path) -> list[Note]:
-    file = mido.MidiFile(path)
-    notes, started, beat = [], {}, 0.0
-    for message in file.merged_track:
-        beat += message.time / file.ticks_per_beat
-        if message.type == "note_on" and message.velocity:
-            started[message.note] = beat
-        elif message.type in ("note_on", "note_off") and started.get(message.note, beat) < beat:
-            notes.append(Note(started.pop(message.note), beat, message.note))
-    return notes
+def _notes_of(path: Path) -> list[Note]:
+    """An Essen tune, timed in beats. Its file has two to the second."""
+    return [Note(round(2 * start, 6), round(2 * end, 6), midi) for start, end, midi in read_tune(path).notes.tolist()]
 
 
 def _labels(melody: list[Note], lead: Floats) -> Floats:
