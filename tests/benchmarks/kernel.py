@@ -1,5 +1,6 @@
-"""The first pass against dtaidistance's C warping, in cells a second on one core. The tunes are random."""
+"""The first pass against dtaidistance's DTW in C, in cells a second on one core. The tunes are random."""
 
+import argparse
 import time
 
 import numpy as np
@@ -23,6 +24,7 @@ def best_s(work):
 
 
 def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
     tunes, contour = shelf(range(5000)), trace(hummed(tune(0)))
     corpus, steps = MelodyCorpus([tunes]), contour.pooled(SKETCH_STATES).midi
     reference = np.random.default_rng(0).standard_normal(len(tunes.segment.column("states")) // SKETCH_STATES)
