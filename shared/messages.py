@@ -20,6 +20,8 @@ class Message(Struct, frozen=True, tag_field="type"):
 
 
 class Track(Struct, frozen=True, kw_only=True):
+    """A piece of music: a file, a part of one, or a taught tune that has none."""
+
     id: str
     path: str | None
     """None for a taught tune that has no file."""
@@ -30,7 +32,7 @@ class Track(Struct, frozen=True, kw_only=True):
     start_s: float = 0.0
     """Where the track begins in its file, which a CUE sheet may divide."""
     divided: bool = False
-    """Whether it does."""
+    """Whether a CUE sheet divides its file."""
     path_bytes: bytes | None = None
     """The exact path, where that is not valid UTF-8."""
     copies: tuple[str, ...] = ()
@@ -40,11 +42,15 @@ class Track(Struct, frozen=True, kw_only=True):
 
 
 class Result(Track, frozen=True, kw_only=True):
+    """A track in a ranking."""
+
     confidence: float
     position_s: float
 
 
 class Play(Struct, frozen=True):
+    """One hearing of a track by a monitor. `agent` names the room."""
+
     agent: str
     track: Track
     start_s: float
@@ -63,22 +69,30 @@ class Play(Struct, frozen=True):
 
 
 class Lesson(Struct, frozen=True):
+    """A track that has taught hums, and how many."""
+
     track: Track
     takes: int
 
 
 class Folder(Struct, frozen=True):
+    """A music folder, and how many tracks it holds."""
+
     path: str
     tracks: int
     tracks_offline: int
 
 
 class Failure(Struct, frozen=True):
+    """A file that could not be read."""
+
     path: str
     reason: str
 
 
 class Client(Struct, frozen=True):
+    """A paired agent or browser."""
+
     id: str
     name: str
     paired_at: float
@@ -88,17 +102,23 @@ class Client(Struct, frozen=True):
 
 
 class Hello(Message, frozen=True, tag="hello"):
+    """The greeting of a paired client."""
+
     protocol: int
     token: Text = ""
 
 
 class Pair(Message, frozen=True, tag="pair"):
+    """The greeting of a new client, with its proof of a pairing code."""
+
     protocol: int
     name: Name
     proof: Annotated[bytes, Meta(min_length=32, max_length=32)]
 
 
 class StartQuery(Message, frozen=True, tag="query"):
+    """Starts a stream that is answered with rankings."""
+
     mode: Mode = "auto"
     top: Count = 10
     updates: bool = True
@@ -107,17 +127,23 @@ class StartQuery(Message, frozen=True, tag="query"):
 
 
 class StartTake(Message, frozen=True, tag="teach"):
+    """Starts one take of a hum, to teach either a `track` or a `title`."""
+
     track: Text | None = None
     title: Name | None = None
 
 
 class StartMonitor(Message, frozen=True, tag="monitor"):
+    """Starts a stream that is answered with plays. `agent` names the room."""
+
     agent: Name
     live: bool = True
     """Whether this is heard now, and so belongs in the history; a file is not."""
 
 
 class Features(Message, frozen=True, tag="features"):
+    """The next records of a stream, packed as `shared.features` lays them out."""
+
     heard_s: Annotated[float, Meta(ge=0, le=1e6)]
     pitch: bytes = b""
     harmonic_sums: bytes = b""
@@ -126,28 +152,36 @@ class Features(Message, frozen=True, tag="features"):
 
 
 class End(Message, frozen=True, tag="end"):
-    pass
+    """Ends a stream, and asks for its final reply."""
 
 
 class GetStatus(Message, frozen=True, tag="get_status"):
-    pass
+    """Asks for `Status`."""
 
 
 class FindTrack(Message, frozen=True, tag="find_track"):
+    """Asks for the one track that an id, a path or some words name."""
+
     track: Text
 
 
 class SearchTracks(Message, frozen=True, tag="search_tracks"):
+    """Asks for the tracks that have all these words."""
+
     words: Text
     top: Count = 50
 
 
 class GetSimilar(Message, frozen=True, tag="get_similar"):
+    """Asks for the tracks that sound like the seeds."""
+
     seeds: Annotated[list[Text], Meta(min_length=1, max_length=50)]
     top: Count = 10
 
 
 class GetPlaylist(Message, frozen=True, tag="get_playlist"):
+    """Asks for a playlist that starts from the seeds."""
+
     seeds: Annotated[list[Text], Meta(min_length=1, max_length=50)]
     count: Count | None = None
     duration_s: Annotated[float, Meta(gt=0, le=48 * 3600)] | None = None
@@ -155,16 +189,20 @@ class GetPlaylist(Message, frozen=True, tag="get_playlist"):
 
 
 class GetLessons(Message, frozen=True, tag="get_lessons"):
-    pass
+    """Asks for the taught hums."""
 
 
 class Forget(Message, frozen=True, tag="forget"):
+    """Deletes a track's taught hums."""
+
     track: Text
     is_title: bool = False
     """Whether `track` is the whole title of a tune that has no file, and must name nothing else."""
 
 
 class GetHistory(Message, frozen=True, tag="get_history"):
+    """Asks for a page of plays, of one room or all."""
+
     agent: Name | None = None
     limit: Annotated[int, Meta(ge=1, le=5000)] = 50
     before: Annotated[int, Meta(ge=0, le=2**62)] | None = None
@@ -172,40 +210,50 @@ class GetHistory(Message, frozen=True, tag="get_history"):
 
 
 class ClearHistory(Message, frozen=True, tag="clear_history"):
+    """Deletes the plays of one room, or all."""
+
     agent: Name | None = None
 
 
 class GetNowPlaying(Message, frozen=True, tag="get_now_playing"):
-    pass
+    """Asks what plays in each room."""
 
 
 class GetClients(Message, frozen=True, tag="get_clients"):
-    pass
+    """Asks for the paired clients."""
 
 
 class Revoke(Message, frozen=True, tag="revoke"):
+    """Unpairs the clients that have this id or name."""
+
     client: Name
 
 
 class Invite(Message, frozen=True, tag="invite"):
-    pass
+    """Asks for a pairing code."""
 
 
 # From the server.
 
 
 class Welcome(Message, frozen=True, tag="welcome"):
+    """The reply to `Hello`."""
+
     protocol: int
     name: str
 
 
 class Paired(Message, frozen=True, tag="paired"):
+    """The reply to `Pair`: the client's token, and the server's proof of the code."""
+
     name: str
     token: str
     proof: bytes
 
 
 class Ranking(Message, frozen=True, tag="ranking"):
+    """A query's best tracks so far, and the verdict on the first."""
+
     final: bool
     heard_s: float
     mode: Answerer
@@ -216,22 +264,30 @@ class Ranking(Message, frozen=True, tag="ranking"):
 
 
 class Tracks(Message, frozen=True, tag="tracks"):
+    """The reply to a request for tracks."""
+
     tracks_indexed: int
     tracks_total: int
     results: list[Result]
 
 
 class Lessons(Message, frozen=True, tag="lessons"):
+    """Taught hums, by track."""
+
     lessons: list[Lesson]
 
 
 class Plays(Message, frozen=True, tag="plays"):
+    """A monitor's reports, or a page of the history."""
+
     plays: list[Play]
     final: bool = True
     next: int | None = None
 
 
 class Status(Message, frozen=True, tag="status"):
+    """The state of the server and its library."""
+
     name: str
     version: str
     tracks_indexed: int
@@ -244,19 +300,27 @@ class Status(Message, frozen=True, tag="status"):
 
 
 class Clients(Message, frozen=True, tag="clients"):
+    """The paired clients."""
+
     clients: list[Client]
 
 
 class Invitation(Message, frozen=True, tag="invitation"):
+    """A code that pairs one client."""
+
     code: str
     valid_s: float
 
 
 class Done(Message, frozen=True, tag="done"):
+    """How many things a request removed."""
+
     count: int
 
 
 class Error(Message, frozen=True, tag="error"):
+    """A refusal, or why the connection closes."""
+
     code: Literal["protocol", "unpaired", "refused"]
     message: str
     choices: list[Track] = []

@@ -25,10 +25,12 @@ _from_server: msgspec.msgpack.Decoder[FromServer] = msgspec.msgpack.Decoder(From
 
 
 def encode(message: Message) -> bytes:
+    """A message as MessagePack."""
     return msgspec.msgpack.encode(message)
 
 
 def decode_from_client(data: bytes | str) -> FromClient:
+    """Decode a client's frame, or raise `ProtocolError`."""
     return decode(_from_client, data)
 
 

@@ -15,7 +15,7 @@ from humdinger.server.api.jobs import job_slots, run_job
 from humdinger.server.api.websocket import Decode, Encode, serve_websocket
 from humdinger.server.search.melody import SEARCH as MELODY_SEARCH
 from humdinger.server.search.melody.comparison import melody_under
-from humdinger.server.session.conversation import Conversation
+from humdinger.server.session.handlers import new_conversation
 from humdinger.server.session.requests import answer
 from humdinger.shared import messages, protocol
 from humdinger.shared.features.pitch import PITCH
@@ -87,4 +87,4 @@ async def melody(request: Request) -> Response:
 
 async def _converse(socket: WebSocket, decode: Decode, encode: Encode) -> None:
     await socket.accept()
-    await serve_websocket(socket, Conversation(state_of(socket), address_of(socket)), decode, encode)
+    await serve_websocket(socket, new_conversation(state_of(socket), address_of(socket)), decode, encode)

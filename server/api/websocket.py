@@ -11,9 +11,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from humdinger.server.api.connection_limiter import GREETING_S
 from humdinger.server.api.jobs import job_slots
 from humdinger.server.api.rate_limiter import RateLimiter
-from humdinger.server.session.conversation import Conversation
+from humdinger.server.session.conversation import Conversation, State
 from humdinger.shared import protocol
-from humdinger.shared.errors import HumdingerError, ProtocolError
+from humdinger.shared.errors import ProtocolError
 from humdinger.shared.messages import Features, FromClient, FromServer
 
 IDLE_S = 120.0
@@ -45,9 +45,8 @@ async def serve_websocket(socket: WebSocket, conversation: Conversation, decode:
             await _converse(socket, conversation, queue, decode, encode)
     finally:
         reader.cancel()
-        if conversation.is_monitoring:
-            with suppress(HumdingerError):
-                await asyncio.to_thread(conversation.close)
+        if conversation.state is State.MONITORING:
+            await asyncio.to_thread(conversation.close)
 
 
 class _ReceiveQueue:
@@ -108,12 +107,12 @@ async def _converse(
         return taken, list(map(encode, conversation.handle(messages, decode_error)))
 
     began_s = time.monotonic()
-    while not conversation.over:
+    while conversation.state is not State.CLOSED:
         frames = await queue.peek()
         if queue.client_left:
             return
         if overdue := _overdue(conversation, time.monotonic() - began_s, time.monotonic() - queue.heard_s):
-            conversation.over = True
+            conversation.close()
             taken, replies = 0, [encode(protocol.as_reply(overdue))]
         else:
             async with job_slots(conversation.client_id or conversation.address):
@@ -134,8 +133,8 @@ def _has_room(messages: list[FromClient]) -> bool:
 
 
 def _overdue(conversation: Conversation, open_s: float, idle_s: float) -> ProtocolError | None:
-    if not conversation.client_id and open_s > GREETING_S:
+    if conversation.state is State.GREETING and open_s > GREETING_S:
         return ProtocolError(f"No greeting within {GREETING_S:.0f} s; send hello first.")
-    if not conversation.is_monitoring and idle_s > IDLE_S:
+    if conversation.state is not State.MONITORING and idle_s > IDLE_S:
         return ProtocolError(f"Nothing was sent for {IDLE_S:.0f} s; connect again.")
     return None

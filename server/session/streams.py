@@ -1,10 +1,7 @@
-"""The three uses of a stream of features: a query, a take to teach, and a monitor."""
-
-from typing import Protocol
+"""The streams of features that end in one answer: a query, and a take to teach. Each is a `Stream`."""
 
 import numpy as np
 
-from humdinger.server.session.monitor import MonitorStream
 from humdinger.server.session.query_router import QueryRouter
 from humdinger.server.session.requests import list_taught
 from humdinger.server.session.state import AppState
@@ -14,33 +11,11 @@ from humdinger.shared.features.pitch import PITCH
 from humdinger.shared.features.stream import FeatureReader
 from humdinger.shared.messages import (
     Features,
-    FromServer,
     Lessons,
     Ranking,
-    Start,
     StartQuery,
     StartTake,
 )
-
-
-class Stream(Protocol):
-    """A stream of features from one client, between its start message and `end`."""
-
-    def push(self, message: Features) -> None:
-        """Take the next features. The slow work waits for `update` or `finish`."""
-
-    def update(self) -> FromServer | None:
-        """An interim reply, if there is news, now that all waiting features are in."""
-
-    def finish(self) -> FromServer:
-        """The final reply."""
-
-
-def open_stream(state: AppState, start: Start) -> Stream:
-    """The stream that a start message asks for."""
-    if isinstance(start, StartQuery):
-        return QueryStream(state, start)
-    return TakeStream(state, start) if isinstance(start, StartTake) else MonitorStream(state, start)
 
 
 class QueryStream:
@@ -55,13 +30,16 @@ class QueryStream:
         self._has_news = False
 
     def push(self, message: Features) -> None:
+        """Take the next features."""
         self._router.push(self._reader.read(message))
         self._has_news = True
 
     def update(self) -> Ranking | None:
+        """An interim ranking, if the client wants those and more has been heard."""
         return self._ranking(final=False) if self._has_news and self._start.updates else None
 
     def finish(self) -> Ranking:
+        """The final ranking."""
         return self._ranking(final=True)
 
     def _ranking(self, final: bool) -> Ranking:
@@ -94,12 +72,14 @@ class TakeStream:
         self._pitch = bytearray()
 
     def push(self, message: Features) -> None:
+        """Take the next features, of which only the pitch is kept."""
         self._pitch += self._reader.read(message).pitch.tobytes()
 
     def update(self) -> None:
-        return None
+        """A take has no interim replies."""
 
     def finish(self) -> Lessons:
+        """Store the take, and reply with its track and how many takes that has now."""
         self._state.taught_hums.add(self._track, np.frombuffer(self._pitch, PITCH))
         self._state.refresh()
         return Lessons([each for each in list_taught(self._state.snapshot) if each.track.id == self._track.id])

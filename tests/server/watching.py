@@ -8,9 +8,9 @@ import soxr
 
 from humdinger.agent.demo import synthesis
 from humdinger.server.library.indexing import indexer
+from humdinger.server.session.handlers import open_stream
 from humdinger.server.session.requests import answer
 from humdinger.server.session.state import AppState
-from humdinger.server.session.streams import open_stream
 from humdinger.shared import messages as m
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.stream import FeatureWriter

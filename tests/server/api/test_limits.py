@@ -11,7 +11,7 @@ from humdinger.server.api import connection_limiter, websocket
 from humdinger.server.api.listeners import Listeners
 from humdinger.server.api.rate_limiter import RateLimiter
 from humdinger.server.personal.certificate import new_identity_pem
-from humdinger.server.session import conversation
+from humdinger.server.session import conversation, handlers
 from humdinger.shared import messages as m
 from humdinger.shared import pairing, protocol
 from humdinger.shared.errors import ProtocolError, ServerError
@@ -101,8 +101,8 @@ def test_connections_are_limited_even_before_their_handshake(nas, monkeypatch):
 
 
 def test_those_who_say_nothing_are_sent_away(nas, monkeypatch):
-    opened, open_stream = [], conversation.open_stream
-    monkeypatch.setattr(conversation, "open_stream", lambda *start: opened.append(open_stream(*start)) or opened[0])
+    opened, open_stream = [], handlers.open_stream
+    monkeypatch.setattr(handlers, "open_stream", lambda *start: opened.append(open_stream(*start)) or opened[0])
     with nas.greeted() as idle, nas.greeted() as monitor, nas.connect() as mute:
         monitor.send(m.StartMonitor("kitchen"))
         wait_for(lambda: opened, "the monitor to be known as one")
@@ -128,7 +128,7 @@ def test_a_client_that_pings_and_never_reads_is_cut_off(nas, monkeypatch):
 
 
 def test_a_client_with_many_slow_requests_holds_up_no_other(nas, monkeypatch):
-    release, under_way, answer = threading.Event(), [], conversation.answer
+    release, under_way, answer = threading.Event(), [], handlers.answer
 
     def slowly(state, request):
         if isinstance(request, m.GetLessons):
@@ -136,7 +136,7 @@ def test_a_client_with_many_slow_requests_holds_up_no_other(nas, monkeypatch):
             release.wait()
         return answer(state, request)
 
-    monkeypatch.setattr(conversation, "answer", slowly)
+    monkeypatch.setattr(handlers, "answer", slowly)
     token = nas.new_token()
     with ExitStack() as stack:
         greedy = [stack.enter_context(nas.greeted(token)) for _ in range(10)]

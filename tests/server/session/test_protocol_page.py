@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 from typing import get_args
 
-from msgspec import msgpack
+from msgspec import inspect, json, msgpack
 from websockets.sync.client import connect
 
 from humdinger.shared import messages
@@ -48,8 +48,35 @@ def test_a_client_written_from_the_page_pairs_and_hums_with_pitch_alone(server):
     assert (ranking["verdict"], ranking["results"][0]["title"]) == ("match", "Ode to Joy")
 
 
-def test_the_page_names_every_message_and_field():
+def type_name(kind):
+    match kind:
+        case inspect.UnionType():
+            return f"{type_name(kind.types[0])}?"
+        case inspect.ListType() | inspect.VarTupleType():
+            return f"[{type_name(kind.item_type)}]"
+        case inspect.StructType():
+            return kind.cls.__name__
+        case inspect.Metadata():
+            return type_name(kind.type)
+    name = type(kind).__name__.removesuffix("Type").lower()
+    return {"bytes": "bin", "literal": "str"}.get(name, name)
+
+
+def test_the_page_gives_every_field_its_type_and_its_default():
     page = (Path(__file__).parents[3] / "docs/protocol.md").read_text()
-    for message in (*get_args(messages.FromClient), *get_args(messages.FromServer)):
-        for name in (message.__struct_config__.tag, *message.__struct_fields__):
-            assert re.search(rf"\b{name}\b", page), name
+    rows, name = {}, None
+    for line in re.findall(r"(?m)^\|(.*)\|$", page):
+        cells = [cell.strip(" `") for cell in line.split("|")]
+        name = cells[0] or name
+        rows[name, cells[1]] = cells[2:]
+    sent = get_args(messages.FromClient)
+    maps = (messages.Track, messages.Result, messages.Lesson, messages.Play, messages.Folder, messages.Failure)
+    for struct_type in (*sent, *get_args(messages.FromServer), *maps, messages.Client):
+        info = inspect.type_info(struct_type)
+        name = info.tag or struct_type.__name__
+        assert info.fields or (name, "") in rows
+        for field in info.fields:
+            described = rows.get((name, field.name)) or (name == "Result" and rows["Track", field.name])
+            assert described and described[0] == type_name(field.type), (name, field.name)
+            if struct_type in sent:
+                assert described[1] == ("required" if field.required else json.encode(field.default).decode())
