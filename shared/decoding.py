@@ -1,7 +1,8 @@
-"""Audio files and streams to mono sound at the feature rate."""
+"""Decoding audio files and streams to mono sound at the feature rate."""
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
+from http.client import HTTPException
 from itertools import chain, groupby
 from pathlib import Path
 from typing import BinaryIO
@@ -11,13 +12,39 @@ import numpy as np
 from av.container import InputContainer
 
 from humdinger.shared.downmix import Downmix
-from humdinger.shared.errors import UnreadableFileError
+from humdinger.shared.errors import TransientReadError, UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ, Floats
+from humdinger.shared.urls import open_url
 
 Source = Path | BinaryIO | str
 """A file, an open stream, or a URL."""
 
-_NETWORK_TIMEOUT_S = 10.0
+AUDIO_DEMUXERS = (
+    *("aac", "ac3", "aiff", "amr", "ape", "asf", "au", "avi", "caf", "dsf", "dts", "eac3", "flac", "flv", "iff"),
+    *(
+        "loas",
+        "matroska",
+        "mov",
+        "mp3",
+        "mpc",
+        "mpc8",
+        "mpeg",
+        "mpegts",
+        "ogg",
+        "shn",
+        "tak",
+        "tta",
+        "w64",
+        "wav",
+        "wv",
+    ),
+)
+"""FFmpeg picks a demuxer by a file's content, and some others, such as `concat` and `hls`, open further files."""
+
+_OPTIONS = {
+    "format_whitelist": ",".join(AUDIO_DEMUXERS),
+    "max_pixels": "1",  # Or opening a file decodes its cover art, which can take a gigabyte.
+}
 # A float file can hold anything; past this, squares would overflow.
 _LOUDEST_SAMPLE = 1e5
 _PIECES_PER_BLOCK = 16  # A block of a live stream is late by one piece at most.
@@ -26,31 +53,26 @@ _LOWEST_RATE_HZ = 1000  # A damaged header could make a small file last for week
 
 @contextmanager
 def open_audio(source: Source) -> Iterator[InputContainer]:
-    """Open something that has an audio stream, or raise `UnreadableFileError`."""
-    # Any of them may be a playlist in disguise, which must lead no further than its source.
-    protocols = (
-        "http,https,tcp,tls,crypto" if isinstance(source, str) else "file" if isinstance(source, Path) else "none"
-    )
+    """Open a source that has an audio stream. FFmpeg's errors, also within the block, become `UnreadableFileError`."""
     try:
-        with av.open(
-            str(source.absolute()) if isinstance(source, Path) else source,
-            "r",
-            options={"protocol_whitelist": protocols},
-            timeout=_NETWORK_TIMEOUT_S if isinstance(source, str) else None,
-        ) as container:
+        with _open(source) as container:
             if not container.streams.audio:
                 raise UnreadableFileError("holds no sound; give an audio file such as WAV, MP3 or M4A")
             if container.streams.audio[0].codec_context is None:
                 raise UnreadableFileError("is in a codec that cannot be decoded; convert it to FLAC or MP3")
             yield container
-    except OSError as error:
-        raise UnreadableFileError(f"cannot be opened ({error.strerror}); check the name and access") from error
+    except (OSError, HTTPException, av.HTTPClientError, av.HTTPServerError) as error:
+        cause = getattr(error, "strerror", None) or getattr(error, "reason", error)
+        remedy = "the address and its certificate" if isinstance(source, str) else "the name and access"
+        raise TransientReadError(f"cannot be opened ({cause}); check {remedy}") from error
+    except MemoryError as error:
+        raise TransientReadError("cannot be decoded for lack of memory; free some") from error
     except av.FFmpegError as error:
         raise UnreadableFileError("is not audio, or is damaged; give a file such as WAV, MP3 or M4A") from error
 
 
 def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
-    """Yield the sound in blocks of about `block_s`, in bounded memory."""
+    """Yield the sound as mono float32 at `RATE_HZ`, in blocks of about `block_s` and in bounded memory."""
     with open_audio(source) as container:
         yield from sound_of(container, block_s)
 
@@ -59,7 +81,7 @@ def sound_of(container: InputContainer, block_s: float) -> Generator[Floats]:
     """As `decode`, from within `open_audio`."""
     heard_any = False
     # Radio streams and joined files change their format midway.
-    for (rate_hz, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+    for (rate_hz, *_), frames in groupby(audio_frames(container), format_of):
         if rate_hz < _LOWEST_RATE_HZ:
             raise UnreadableFileError(f"claims a sample rate of {rate_hz} Hz, which holds no music; replace it")
         resampler = av.AudioResampler("fltp", rate=RATE_HZ, frame_size=round(block_s * RATE_HZ))
@@ -83,21 +105,34 @@ def packets(container: InputContainer) -> Iterator["av.Packet[av.AudioStream]"]:
         yield from container.demux(container.streams.audio[0])
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+def audio_frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    """The decoded frames of the first audio stream, with their timestamps. Damaged packets are skipped."""
     for packet in packets(container):
         try:
-            frames = packet.decode()
-        except av.FFmpegError:
-            continue  # Players skip a damaged packet too.
-        for frame in frames:
-            frame.pts = None
-            yield frame
+            yield from packet.decode()
+        except av.FFmpegError as error:
+            if isinstance(error, MemoryError):  # That is no damage, and skipping would leave a hole in the sound.
+                raise
+
+
+def format_of(frame: av.AudioFrame) -> tuple[int, str, str]:
+    """A frame's sample rate in Hz, channel layout and sample format. One resampler takes only one such format."""
+    return frame.rate, frame.layout.name, frame.format.name
+
+
+def _open(source: Source) -> InputContainer:
+    if isinstance(source, str):
+        return open_url(source, _OPTIONS)
+    return av.open(
+        source, "r", options=_OPTIONS | {"protocol_whitelist": "file" if isinstance(source, Path) else "none"}
+    )
 
 
 def _joined(frames: Iterator[av.AudioFrame], least_samples: float) -> Iterator[av.AudioFrame]:
     """Longer frames. A codec's own are so short that calling the resampler for each costs as much as decoding."""
     fifo = av.AudioFifo()
     for frame in frames:
+        frame.pts = None
         fifo.write(frame)
         if fifo.samples >= least_samples and (joined := fifo.read()):
             yield joined

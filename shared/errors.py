@@ -15,6 +15,10 @@ class UnreadableFileError(HumdingerError):
     """A file is missing, damaged or not what it should be."""
 
 
+class TransientReadError(UnreadableFileError):
+    """A file could not be read for a cause that may lie with the machine, such as an I/O error or lack of memory."""
+
+
 class MicrophoneError(HumdingerError):
     """There is no microphone, or it delivers nothing."""
 

@@ -17,7 +17,7 @@ from av.container import InputContainer
 
 from humdinger.server.library.formats.midi import read_tune
 from humdinger.server.library.formats.suffixes import is_midi
-from humdinger.shared.decoding import open_audio
+from humdinger.shared.decoding import audio_frames, format_of, open_audio
 from humdinger.shared.tones import tone
 
 _RATE_HZ = 44_100
@@ -61,7 +61,7 @@ def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
     with open_audio(file) as container:
         reached_s, decoded = _frames_near(container, first_frame / rate_hz - _RUN_UP_S)
         surplus = (first_frame - round(reached_s * rate_hz)) * _FRAME_BYTES
-        for _, frames in groupby(decoded, lambda f: (f.rate, f.layout.name, f.format.name)):
+        for _, frames in groupby(decoded, format_of):
             resampler = av.AudioResampler("s16", "stereo", rate_hz, frame_size=rate_hz)
             for frame in chain(frames, [None]):
                 if frame is not None:
@@ -75,22 +75,16 @@ def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
 
 def _frames_near(container: InputContainer, wanted_s: float) -> tuple[float, Iterator[av.AudioFrame]]:
     """The frames from about that time on, and when they begin. As in the index, time counts from the first sample."""
-    frames, stream = _frames(container), container.streams.audio[0]
+    frames, stream = audio_frames(container), container.streams.audio[0]
     if (first := next(frames, None)) is None:
         return 0.0, frames
     if wanted_s > 0 and first.pts is not None and stream.time_base:
         with suppress(av.FFmpegError):  # What cannot seek is decoded from its start.
             container.seek(first.pts + int(wanted_s / stream.time_base), stream=stream)
-            if (landed := next(frames := _frames(container), None)) is None or landed.pts is None:
+            if (landed := next(frames := audio_frames(container), None)) is None or landed.pts is None:
                 return wanted_s, frames
             return float((landed.pts - first.pts) * stream.time_base), chain([landed], frames)
     return 0.0, chain([first], frames)
-
-
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    for packet in container.demux(container.streams.audio[0]):
-        with suppress(av.InvalidDataError):
-            yield from packet.decode()
 
 
 def _synthesised(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:

@@ -76,3 +76,11 @@ def test_a_stream_cannot_name_a_local_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tone(tmp_path / "private.wav").parent)
     with pytest.raises(UnreadableFileError):
         decode_whole(io.BytesIO(b"ffconcat version 1.0\nfile private.wav\n"))
+
+
+def test_a_file_that_is_a_playlist_leads_to_no_other_file(tmp_path):
+    playlist = ffmpeg(tone(tmp_path / "private.wav"), tmp_path / "private.m3u8")
+    (disguised := tmp_path / "a.mp3").write_text("ffconcat version 1.0\nfile private.wav\n")
+    for file in (disguised, playlist):
+        with pytest.raises(UnreadableFileError, match="not audio"):
+            decode_whole(file)

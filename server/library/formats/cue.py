@@ -18,6 +18,8 @@ _LARGEST_BYTES = 1_000_000
 
 @dataclass
 class CueTrack:
+    """One TRACK of a CUE sheet."""
+
     title: str | None
     artist: str | None
     album: str | None
@@ -37,7 +39,7 @@ def tracks_of(audio: Path, sheets: Sequence[Path], embedded: str = "") -> list[C
             named = tracks
         if len(named) > 1:
             return named
-    tracks = parse(embedded)
+    tracks = parse(embedded[:_LARGEST_BYTES])
     return tracks if len(tracks) > 1 else []
 
 

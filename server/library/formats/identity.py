@@ -1,6 +1,7 @@
 """Which tracks a file holds: their ids, from the compressed sound alone, and their tags."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +16,14 @@ from humdinger.shared.decoding import open_audio, packets
 from humdinger.shared.text import path_text
 
 _ID_DIGITS = 12
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_TAG = 300
+_MOST_SPACE = 10_000  # Characters of padding that a tag may have besides.
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One track of a file."""
+    """One track of a file: its id, its tags, and where in the file it starts."""
 
     track_id: str
     title: str
@@ -30,7 +33,10 @@ class Entry:
 
 
 def identify(path: Path, sheets: Sequence[Path], heartbeat: Callable[[], None]) -> list[Entry]:
-    """Read a file without decoding it. Moving, renaming and retagging leave the ids as they are."""
+    """The tracks of a file: one, or those of a CUE sheet among `sheets`. It reads the file without decoding it.
+
+    Moving, renaming and retagging leave the ids as they are. `heartbeat` is called now and then to show progress.
+    """
     stem = path_text(path.stem)
     if is_midi(path):
         tune = read_tune(path)
@@ -68,7 +74,9 @@ def _tags(path: Path) -> dict[str, str]:
     """tinytag knows old tags' encodings and several artists; FFmpeg's tags serve for APE and WavPack."""
     try:
         values = TinyTag.get(path, duration=False).as_dict()
-    except TinyTagException:
+    except TinyTagException as error:
+        if isinstance(error.__cause__, MemoryError):  # The tags may be sound, and must not be stored as missing.
+            raise error.__cause__ from None
         return {}
     return {
         name: ", ".join(texts)
@@ -78,4 +86,6 @@ def _tags(path: Path) -> dict[str, str]:
 
 
 def _tidy(tag: str | None) -> str | None:
-    return " ".join((tag or "").replace("\0", " ").split())[:_LONGEST_TAG] or None
+    """The tag as one short line of valid Unicode. PyAV gives each byte that is not UTF-8 as a surrogate."""
+    start = (tag or "")[: _LONGEST_TAG + _MOST_SPACE]  # Splitting all of a huge tag takes 25 times its size.
+    return " ".join(_SURROGATE.sub("\ufffd", start).replace("\0", " ").split())[:_LONGEST_TAG] or None

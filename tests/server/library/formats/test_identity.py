@@ -1,10 +1,16 @@
 import os
+import re
+import wave
+import zlib
+from contextlib import closing
+from pathlib import Path
 
 import mutagen
 import pytest
 from mutagen import apev2, id3
 
 from humdinger.server.library.formats.identity import identify
+from humdinger.server.library.indexing.worker import Worker
 from tests.product import save
 from tests.server.library.tools import clip, ffmpeg
 
@@ -78,3 +84,36 @@ def test_odd_names_and_tags_stay_one_line_of_text(tmp_path):
     found = entry(file.rename(tmp_path / os.fsdecode(b"concat:caf\xe9 100%d.flac")))
     assert found.title == r"concat:caf\xe9 100%d"
     assert found.artist == ("two lines " + "x" * 1000)[:300]
+
+
+@pytest.mark.parametrize("name", ["a.mka", "a.flac", "a.wv"])
+def test_a_tag_that_is_not_utf_8_becomes_valid_text(source, tmp_path, name):
+    file = ffmpeg(source, tmp_path / name, "-metadata", "title=cafXX")
+    file.write_bytes(file.read_bytes().replace(b"cafXX", b"caf\xe9\xff"))
+    assert entry(file).title == "caf\ufffd\ufffd"
+
+
+def test_the_id_of_a_sound_never_changes(tmp_path):
+    """Taught hums and the history are stored under these ids."""
+    with wave.open(str(file := tmp_path / "a.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(256)) * 100)
+    assert entry(file).track_id == "70f0e5e52628"
+
+
+def test_a_huge_title_or_picture_takes_little_memory(source, tmp_path):
+    def chunk(kind, data):
+        return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+
+    side = 10_000  # 400 MB once decoded.
+    header, packer = 2 * side.to_bytes(4) + bytes([8, 6, 0, 0, 0]), zlib.compressobj(1)
+    rows = b"".join(packer.compress(bytes(1 + 4 * side)) for _ in range(side)) + packer.flush()
+    png = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    tags = id3.ID3(file := ffmpeg(source, tmp_path / "a.mp3"))
+    tags.add(id3.TIT2(text="la " * 4_000_000, encoding=id3.Encoding.UTF8))
+    tags.add(id3.APIC(data=png, mime="image/png"))
+    tags.save()
+    with closing(Worker()) as worker:
+        (found,) = worker.run(identify, file, [])
+        status = Path(f"/proc/{worker._process.pid}/status").read_text()
+    assert found.title == "la " * 100 and int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 200_000
