@@ -1,15 +1,14 @@
 """The `humdinger` command. A subcommand's code is loaded only when it is called."""
 
 import gc
-import io
 import os
 import pkgutil
-import sys
 from typing import Any
 
 import click
 
 from humdinger.shared.errors import HumdingerError, SettingsError
+from humdinger.shared.standard_streams import guarded_streams
 
 _SERVER_COMMANDS = "humdinger.commands"
 # The summaries stand here so that --help loads nothing.
@@ -80,7 +79,5 @@ def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     gc.set_threshold(_COLLECT_EVERY_OBJECTS)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace", line_buffering=True)
-    humdinger(prog_name="humdinger")
+    with guarded_streams():
+        humdinger(prog_name="humdinger")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -23,8 +24,9 @@ _HEADLINES = {
 
 
 def note(text: str) -> None:
-    """Tell the user something that is not the answer."""
-    click.echo(printable(text), err=True)
+    """Print a remark on standard error. If that cannot be written, the command still goes on to its answer."""
+    with suppress(OSError):
+        click.echo(printable(text), err=True)
 
 
 def explain(error: HumdingerError) -> None:

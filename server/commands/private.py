@@ -2,8 +2,8 @@
 
 import os
 import pickle
-import sys
 import threading
+from typing import BinaryIO
 
 import click
 import msgspec
@@ -15,16 +15,18 @@ from humdinger.server.library.storage.store import Store
 from humdinger.server.library.warm_up import warm_up, warm_up_elsewhere
 from humdinger.server.session.state import AppState
 from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer
+from humdinger.shared.standard_streams import detach_stdin
 
 _LOADING_S = 1.5  # Kernels that are compiled already load within this.
 
 
 @click.command(hidden=True)
 def private_server() -> None:
-    """Take an order from the parent, index its library, say how to connect, and serve until the parent goes."""
-    order: PrivateOrder = pickle.load(sys.stdin.buffer)
+    """Read settings from the parent, index its library, print how to connect, and serve until the parent ends."""
+    from_parent = detach_stdin()
+    order: PrivateOrder = pickle.load(from_parent)
     settings = order.settings
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[from_parent], daemon=True).start()
     log_to_stderr(quiet=True)
     warming = threading.Thread(target=warm_up, args=[order.mode], daemon=True)
     warming.start()
@@ -47,7 +49,7 @@ def _wait_for(warming: threading.Thread) -> None:
             warming.join()
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _exit_with_parent(pipe: BinaryIO) -> None:
+    os.read(pipe.fileno(), 1)
     Console(stderr=True).show_cursor()  # The progress bar may have hidden it.
     os._exit(0)  # The store is safe at any moment, so there is nothing to wait for.
