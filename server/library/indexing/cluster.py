@@ -27,7 +27,10 @@ _Result = TypeVar("_Result")
 
 
 class Cluster:
-    """Dask's own configuration holds the certificates, and how long to wait for a scheduler or a first worker."""
+    """A `Pool` that sends jobs to a Dask scheduler.
+
+    Dask's own configuration holds the certificates, and how long to wait for a scheduler or a first worker.
+    """
 
     def __init__(self, address: str) -> None:
         _silence_dask()
@@ -48,6 +51,7 @@ class Cluster:
         self._moved_s = time.monotonic()
 
     def width(self) -> int:
+        """The workers' threads. Raises `LibraryError` once the cluster is lost, or has been stuck for too long."""
         client = self._client
         try:
             threads: int = sum(client.nthreads(callback_timeout=self._patience_s).values())
@@ -67,6 +71,7 @@ class Cluster:
         return threads
 
     def run(self, files: Sequence[Path], job: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Run the job on any worker, which first checks that it sees the same `files` and has the same versions."""
         probes = {path: remote.probe_content(path) for path in files}
         call = _Call(remote.run, (self._run_id, self._versions, probes, pickle.dumps((job, arguments))))
         try:
@@ -88,7 +93,7 @@ class Cluster:
         raise outcome
 
     def close(self) -> None:
-        """End the jobs that still run. Where the word does not arrive, the processes end once they are idle."""
+        """End the jobs that still run. Where this request does not arrive, the processes end once they are idle."""
         with suppress(Exception):
             farewell = pickle.dumps(_Call(remote.end, (self._run_id,)))
             self._client.run(pickle.loads, farewell, on_error="ignore", callback_timeout=_FAREWELL_S)

@@ -22,9 +22,10 @@ from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.registry import SEARCHES
 
-_COMMIT_EVERY_S = 0.5
+_COMMIT_EVERY_S = 0.5  # Shorter makes tracks searchable sooner, and leaves more segments to merge.
 _MOST_UNCOMMITTED = 512  # Files begun and not yet stored. It bounds the memory when a cluster outruns the commits.
-_LAST_FILES = 32
+_LAST_FILES = 32  # So many are sorted by size; the rest keep their order, so that albums arrive whole.
+_PAUSE_PER_FAILURE = 50  # After a failed read, a server leaves the file alone for this many times as long as that took.
 _READERS_PER_WORKER = 2  # So that a job waits for each worker, also while the catalogue is busy.
 
 _Outcome = tuple[Job, Reading, Sequence[Analysis]]
@@ -32,6 +33,8 @@ _Outcome = tuple[Job, Reading, Sequence[Analysis]]
 
 @dataclass
 class Progress:
+    """How far a run of the indexer has got. Sizes are in bytes."""
+
     files: int
     size: int
     files_done: int = 0
@@ -40,12 +43,14 @@ class Progress:
     """When the first files were done, and their size. They pay for starting up, so the pace is timed from there."""
 
     def advance(self, jobs: Sequence[Job]) -> None:
+        """Count these files as done."""
         self.files_done += len(jobs)
         self.size_done += sum(job.found.size for job in jobs)
         if jobs and not self._first:
             self._first = time.monotonic(), self.size_done
 
     def time_left_s(self) -> float | None:
+        """An estimate from the bytes read so far, or None before there is a pace to go by."""
         if not self._first or self.size_done == self._first[1]:
             return None
         first_s, first_size = self._first
@@ -53,6 +58,8 @@ class Progress:
 
 
 class Indexer:
+    """Keeps a store in step with music folders: `survey` finds the files that are due, and `run` reads them."""
+
     def __init__(
         self,
         store: Store,
@@ -65,6 +72,8 @@ class Indexer:
         self._exclude = exclude
         self._stop = stop or threading.Event()
         self._watched: dict[Path, str | None] = {}
+        self._paused_until_s: dict[tuple[int, str], float] = {}
+        """By the id and the stat key of a file that has failed."""
 
     def survey(self, folders: Sequence[Path], remember: bool) -> list[Job]:
         """Scan the folders into the catalogue, and list the files that are new, changed or lack an analysis."""
@@ -76,7 +85,10 @@ class Indexer:
             ids = self._store.catalogue.reconcile(folder, scan, remember)
             jobs += [Job(ids[path], folder, path, found) for path, found in scan.files.items()]
             watched |= scan.folder_stat_keys
-        jobs = self._due(jobs)
+        now_s = time.monotonic()
+        jobs = [
+            job for job in self._due(jobs) if self._paused_until_s.get((job.file_id, job.found.stat_key), 0) <= now_s
+        ]
         # A new file may be still being written.
         self._watched = watched | {job.path: job.found.stat_key.partition("/")[0] for job in jobs}
         return jobs
@@ -146,14 +158,19 @@ class Indexer:
         def keep_reading() -> None:
             try:
                 while room.acquire() and not over.is_set() and (job := next(waiting, None)):
-                    finished.put((job, *read(job, pool, local_pool, self._store.catalogue)))
+                    began_s = time.monotonic()
+                    reading, analyses = read(job, pool, local_pool, self._store.catalogue)
+                    if reading.error:
+                        pause_s = _PAUSE_PER_FAILURE * (time.monotonic() - began_s)
+                        self._paused_until_s[job.file_id, job.found.stat_key] = began_s + pause_s
+                    finished.put((job, reading, analyses))
             except Exception as error:
                 finished.put(error)
 
         left, readers = len(jobs), 0
         try:
             while left and not self._stop.is_set():
-                # A cluster may grow.
+                # A cluster may grow. An executor would wait at exit for a thread that hangs on a dead share.
                 for _ in range(readers, min(_READERS_PER_WORKER * pool.width(), _MOST_UNCOMMITTED, left)):
                     threading.Thread(target=keep_reading, daemon=True).start()
                     readers += 1

@@ -1,4 +1,4 @@
-"""Reading one file with a pool, and telling a bad file from a bad moment."""
+"""Reading one file with a pool, and telling a fault of the file from a fault of the machine."""
 
 import logging
 from collections.abc import Sequence
@@ -15,16 +15,19 @@ from humdinger.server.library.stat_key import stat_key_of
 from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Catalogue, Reading
 from humdinger.server.search.registry import SEARCHES
-from humdinger.shared.errors import UnreadableFileError
+from humdinger.shared.errors import TransientReadError, UnreadableFileError
 from humdinger.shared.text import path_text, printable
 
-_READER = f"{av.__version__} {[search.version for search in SEARCHES]}"
+_READER_VERSION = 2  # Raising it gives another try to all files that are marked as bad.
+_READER = f"{_READER_VERSION} {av.__version__} {[search.version for search in SEARCHES]}"
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """A file that is due to be read."""
+
     file_id: int
     folder: Path
     relative_path: str
@@ -32,16 +35,20 @@ class Job:
 
     @property
     def path(self) -> Path:
+        """The file's full path."""
         return self.folder / self.relative_path
 
     @property
     def failed_key(self) -> str:
-        """A file that fails is tried again when it changes, or the decoder or an analysis does."""
+        """A bad file's stored key, by which it is tried again when it, the decoder or an analysis changes."""
         return f"{self.found.stat_key} {_READER}"
 
 
 def read(job: Job, pool: Pool, local_pool: Pool, catalogue: Catalogue) -> tuple[Reading, Sequence[Analysis]]:
-    """Identify the file's tracks, and make the analyses that the catalogue lacks."""
+    """Identify the file's tracks, and make the analyses that the catalogue lacks.
+
+    The reading has no stat key, so that the file stays due, unless it succeeded or the file itself is at fault.
+    """
     try:
         with job.path.open("rb"):  # Opening it makes a network share refresh what `stat` says.
             before = stat_key_of(job.path.stat())
@@ -58,6 +65,8 @@ def read(job: Job, pool: Pool, local_pool: Pool, catalogue: Catalogue) -> tuple[
                 _log.warning("%s was read here instead: on the cluster it %s.", name, cause)
         if stat_key_of(job.path.stat()) != before:  # The analysis may be of half a file, under the id of the whole.
             return Reading(job.file_id, None), ()
+    except TransientReadError as error:
+        return Reading(job.file_id, None, error=str(error)), ()
     except UnreadableFileError as error:
         return Reading(job.file_id, job.failed_key, error=str(error)), ()
     except OSError as error:

@@ -8,29 +8,31 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from humdinger.server.library.indexing.pool import Workers
+from humdinger.server.library.indexing.pool import LocalPool
 from humdinger.server.library.indexing.worker import Heartbeat, WorkerClosedError, cause_of
 from humdinger.shared.errors import HumdingerError, LibraryError
 from humdinger.shared.text import path_text
 
 ContentProbe = tuple[int, int, bytes]
+"""A file's size in bytes, its modification time in whole seconds, and a hash of a few samples of its content."""
 
+_MOST_JOBS = 512  # It is the threads of the Dask worker that set the real limit.
 _SAMPLES = 5
 _SAMPLE_BYTES = 4096
 
-_workers_by_run: dict[str, Workers] = {}
+_pools_by_run: dict[str, LocalPool] = {}
 """By the run of `index` that they work for."""
 
 
 def versions() -> str:
-    """Whatever must be the same on two machines for their analyses to be."""
+    """The versions of Humdinger and of its analyses, which must be the same on all machines."""
     from humdinger.server.search.registry import SEARCHES
 
     return f"Humdinger {version('humdinger')} ({', '.join(f'{each.name} {each.version}' for each in SEARCHES)})"
 
 
 def probe_content(path: Path) -> ContentProbe:
-    """A file's size, modification time and a few of its bytes, which are alike through any mount."""
+    """A cheap check that two machines see the same file. Unlike a stat key, it is the same through any mount."""
     digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
         status = os.fstat(file.fileno())
@@ -41,16 +43,20 @@ def probe_content(path: Path) -> ContentProbe:
 
 
 def run(run_id: str, wanted_versions: str, probes: Mapping[Path, ContentProbe], order: bytes) -> bytes | Exception:
-    """The pickled result of a pickled job. A foreseen error is returned, which keeps it out of Dask's logs."""
+    """Run a pickled job, and pickle its result. A foreseen error is returned, which keeps it out of Dask's logs."""
     try:
-        return _workers_by_run.setdefault(run_id, Workers()).run(_checked, wanted_versions, probes, order)
+        return _pool(run_id).run([], _checked, wanted_versions, probes, order)
     except (HumdingerError, WorkerClosedError) as error:
         return error
 
 
 def end(run_id: str) -> None:
     """Cut this run's jobs short, and refuse any that are still on their way."""
-    _workers_by_run.setdefault(run_id, Workers()).close()
+    _pool(run_id).close()
+
+
+def _pool(run_id: str) -> LocalPool:
+    return _pools_by_run.setdefault(run_id, LocalPool(width=_MOST_JOBS))
 
 
 def _checked(wanted_versions: str, probes: Mapping[Path, ContentProbe], order: bytes, heartbeat: Heartbeat) -> bytes:

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+import av
 import mutagen
 import pytest
 
@@ -18,7 +19,7 @@ from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.registry import SEARCHES
 from humdinger.server.search.segment import Segment
 from humdinger.server.session import snapshot
-from humdinger.shared.errors import LibraryError, UnreadableFileError
+from humdinger.shared.errors import LibraryError, TransientReadError, UnreadableFileError
 from tests.product import save
 from tests.server.library.tools import InlineWorker, Library, album, clip, ffmpeg, names
 
@@ -160,6 +161,32 @@ def test_a_share_that_drops_out_is_no_fault_of_the_file(library, monkeypatch):
         patch.setattr(reading, "_read_through", drop_out)
         assert "Input/output error" in library.index().failures[0].reason
     assert len(library.index().tracks) == 1
+
+
+def test_a_fault_of_the_machine_is_retried_but_not_at_every_look(library, monkeypatch):
+    def fail(*_):
+        raise TransientReadError("ran out of memory")
+
+    (file,) = album(library.music, 1)
+    server = Indexer(library.store)
+    with monkeypatch.context() as patch:
+        patch.setattr(InlineWorker, "run", fail)
+        patch.setattr(indexer, "_PAUSE_PER_FAILURE", 1e9)
+        server.run(server.survey([library.music], remember=True))
+    assert library.listing().failures and not server.survey([library.music], remember=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(indexer, "time", SimpleNamespace(monotonic=lambda: 1e18))
+        assert [job.path for job in server.survey([library.music], remember=True)] == [file]
+    listing = library.index()
+    assert listing.tracks_indexed == 1 and not listing.failures
+
+
+def test_a_file_that_the_first_release_marked_as_bad_gets_another_try(library):
+    album(library.music, 1)
+    (job,) = Indexer(library.store).survey([library.music], remember=True)
+    old_key = f"{job.found.stat_key} {av.__version__} {[search.version for search in SEARCHES]}"
+    library.store.commit([catalogue.Reading(job.file_id, old_key, error="could not be analysed")], [])
+    assert library.index().tracks_indexed == 1
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_stored(library, monkeypatch):

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from humdinger.server.library.indexing import worker
 from humdinger.server.library.indexing.pool import LocalPool
 from humdinger.server.library.indexing.worker import Worker, WorkerClosedError
-from humdinger.shared.errors import LibraryError, UnreadableFileError
+from humdinger.shared.errors import LibraryError, TransientReadError, UnreadableFileError
 from tests.product import wait_for
 
 
@@ -29,6 +30,10 @@ def fail(_):
     raise MemoryError("too much")
 
 
+def end(signal_number, _):
+    os.kill(os.getpid(), signal_number)
+
+
 def plod(seconds, heartbeat):
     heartbeat(extra_s=60 * seconds)
     time.sleep(seconds)
@@ -38,10 +43,27 @@ def plod(seconds, heartbeat):
 def test_a_bad_job_costs_only_itself_and_a_slow_one_is_left_alone(monkeypatch):
     monkeypatch.setattr(worker, "STALL_S", 1.0)
     with closing(Worker()) as process:
-        for job, reason in ((crash, "crashes or hangs"), (hang, "crashes or hangs"), (fail, "MemoryError: too much")):
-            with pytest.raises(UnreadableFileError, match=reason):
+        for job in (crash, hang):
+            with pytest.raises(UnreadableFileError, match="crashes or hangs") as raised:
                 process.run(job)
+            assert raised.type is UnreadableFileError
         assert process.run(plod, 1.2) == min(19, os.nice(0) + 15)
+
+
+def test_what_a_lack_of_memory_does_to_a_job_blames_no_file():
+    with closing(Worker()) as process:
+        for order, reason in (([fail], "MemoryError: too much"), ([end, signal.SIGKILL], "status -9")):
+            with pytest.raises(TransientReadError, match=reason):
+                process.run(*order)
+
+
+def reads_null(_):
+    return os.path.samestat(os.fstat(0), Path(os.devnull).stat())
+
+
+def test_no_thread_waits_on_standard_input():
+    with closing(Worker()) as process:
+        assert process.run(reads_null)
 
 
 def test_a_process_that_cannot_start_blames_no_file():
