@@ -24,12 +24,12 @@ _COLUMNS = ("agent", "started_at", "ended_at", "position_s", "title", "artist", 
 
 
 @click.command()
-@click.option("--agent", type=path_text, metavar="NAME", help="Only this monitor's plays.")
+@click.option("--room", "--agent", "room", type=path_text, metavar="NAME", help="Only the plays heard in this room.")
 @click.option(
     "--limit",
     type=click.IntRange(1),
     metavar="N",
-    help=f"The latest N.  [default: {_SHOWN}; all when exporting]",
+    help=f"Show only the latest N plays.  [default: {_SHOWN}; all when exporting]",
 )
 @click.option("--csv", "as_csv", is_flag=True, help="Export as CSV.")
 @json_flag
@@ -38,7 +38,7 @@ _COLUMNS = ("agent", "started_at", "ended_at", "position_s", "title", "artist", 
 @with_settings("server", "library")
 def history(
     settings: Settings,
-    agent: str | None,
+    room: str | None,
     limit: int | None,
     as_csv: bool,
     as_json: bool,
@@ -53,11 +53,11 @@ def history(
             note("No server answered, so these are the plays in this machine's data folder.")
         if clear:
             if not yes:
-                click.confirm(f"Delete all plays{f' of {agent}' if agent else ''}?", abort=True, err=True)
-            click.echo(f"Deleted {counted(connection.ask(ClearHistory(agent), Done).count, 'play')}.")
+                click.confirm(f"Delete all plays{f' of {room}' if room else ''}?", abort=True, err=True)
+            click.echo(f"Deleted {counted(connection.ask(ClearHistory(room), Done).count, 'play')}.")
             return
         limit = limit or (None if as_csv or as_json else _SHOWN)
-        plays = list(islice(_newest_first(connection, agent, min(limit or _PAGE, _PAGE)), limit))[::-1]
+        plays = list(islice(_newest_first(connection, room, min(limit or _PAGE, _PAGE)), limit))[::-1]
     if as_csv:
         _write_csv(plays)
     elif as_json:
@@ -68,10 +68,10 @@ def history(
         note("No plays yet; `humdinger monitor` records them.")
 
 
-def _newest_first(connection: Connection, agent: str | None, page_size: int) -> Iterator[Play]:
+def _newest_first(connection: Connection, room: str | None, page_size: int) -> Iterator[Play]:
     before = None
     while True:
-        page = connection.ask(GetHistory(agent, page_size, before), Plays)
+        page = connection.ask(GetHistory(room, page_size, before), Plays)
         yield from page.plays
         if (before := page.next) is None:
             return

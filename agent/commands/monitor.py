@@ -14,9 +14,11 @@ from humdinger.agent.commands.flags import json_flag
 from humdinger.agent.network.client import Connection
 from humdinger.agent.network.connecting import connected
 from humdinger.agent.streaming.files import source_of
+from humdinger.agent.streaming.interruptible import call_interruptibly, interruptible
 from humdinger.agent.streaming.monitoring import BLOCK_S, follow, microphone_sound
 from humdinger.agent.ui.output import incompleteness, note, print_json
 from humdinger.agent.ui.plays import play_json, play_line
+from humdinger.shared.clock import steady_s
 from humdinger.shared.decoding import decode, open_audio, sound_of
 from humdinger.shared.errors import (
     HumdingerError,
@@ -30,7 +32,8 @@ from humdinger.shared.features.framing import Floats
 from humdinger.shared.messages import GetStatus, Play, Plays, StartMonitor, Status
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
-from humdinger.shared.text import label
+from humdinger.shared.text import label, path_text
+from humdinger.shared.urls import is_url
 
 _RETRY_S = 2.0
 _SAME_TROUBLE_S = 60.0  # One that is back sooner is not told again.
@@ -42,7 +45,10 @@ _FRESH_S = 30.0  # A request that has waited longer, as for a library to be inde
 @click.argument("source", metavar="[FILE|URL]", required=False)
 @json_flag
 @click.option("--updates", is_flag=True, help="With --json, print each play when it begins, too.")
-@with_settings("name", "microphone", "server", "library")
+@click.option(
+    "--room", "--name", "name", type=path_text, metavar="NAME", help="Where it listens.  [default: this machine's name]"
+)
+@with_settings("microphone", "server", "library")
 def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool) -> None:
     """Report each play heard by the microphone or at a stream URL, until stopped; or list the tracks in a FILE.
 
@@ -52,12 +58,12 @@ def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool
     log = _PlayLog(as_json, updates)
     with suppress(KeyboardInterrupt):
         try:
-            url = _Url(source) if source and source.lower().startswith(("http://", "https://")) else None
+            url = call_interruptibly(lambda: _Url(source)) if source and is_url(source) else None
             log.live = url.is_endless if url else source is None
             if log.live:
                 _monitor_for_ever(settings, url, log)
             else:
-                sound = url.sound() if url else decode(source_of(source or ""), _FILE_BLOCK_S)
+                sound = url.sound() if url else interruptible(decode(source_of(source or ""), _FILE_BLOCK_S))
                 with connected(settings, "room") as connection:
                     _monitor_once(connection, settings.name, sound, log)
         except UnreadableFileError as error:
@@ -105,19 +111,22 @@ class _PlayLog:
 
 
 class _Url:
-    """The request that shows whether it ends is also the first to be heard."""
+    """A stream or a file at a URL. The request that tells which it is also supplies the first sound."""
 
     def __init__(self, url: str) -> None:
         self.text = url
         self._request = ExitStack()
         self._container = self._request.enter_context(open_audio(url))
-        self._fresh_until_s = time.monotonic() + _FRESH_S
+        self._fresh_until_s = steady_s() + _FRESH_S
         # A URL may also lead to a file, which must not go round and round into the history.
         self.is_endless = self._container.duration is None
 
     def sound(self) -> Generator[Floats]:
+        return interruptible(self._blocks())
+
+    def _blocks(self) -> Generator[Floats]:
         block_s = BLOCK_S if self.is_endless else _FILE_BLOCK_S
-        is_fresh, self._fresh_until_s = time.monotonic() < self._fresh_until_s, -math.inf
+        is_fresh, self._fresh_until_s = steady_s() < self._fresh_until_s, -math.inf
         with self._request:
             if is_fresh:
                 yield from sound_of(self._container, block_s)

@@ -1,13 +1,15 @@
 """Sending a file's features, as fast as the server takes them."""
 
 import io
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from humdinger.agent.network.client import Connection
+from humdinger.agent.streaming.interruptible import interruptible
 from humdinger.shared.decoding import Source, decode
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ, Floats
@@ -22,23 +24,29 @@ _LARGEST_PIPED_BYTES = 500_000_000
 
 
 def source_of(argument: str) -> Source:
-    """A path, or standard input for `-`."""
+    """The source that a FILE argument names: a path, or standard input for `-`."""
     if argument != "-":
         return Path(argument)
-    stdin = sys.stdin.buffer
-    assert isinstance(stdin, io.BufferedReader)
-    # A phone's M4A keeps its index at the end, so it must be whole before it can be read. All else streams.
-    if stdin.peek(8)[4:8] != b"ftyp":
-        return stdin
-    if len(data := stdin.read(_LARGEST_PIPED_BYTES)) == _LARGEST_PIPED_BYTES:
+    try:
+        # Not sys.stdin: Python aborts at exit if a thread of `interruptible` still waits on that.
+        stdin = os.fdopen(sys.stdin.fileno(), "rb", closefd=False)
+        if not (start := stdin.peek(8)):
+            raise UnreadableFileError("(standard input) is empty or closed; pipe an audio file into it")
+        # A phone's M4A keeps its index at the end, so it must be whole before it can be read. All else streams.
+        if start[4:8] != b"ftyp":
+            return stdin
+        data = stdin.read(_LARGEST_PIPED_BYTES)
+    except OSError as error:
+        raise UnreadableFileError(f"(standard input) cannot be read ({error.strerror}); pipe a file into it") from error
+    if len(data) == _LARGEST_PIPED_BYTES:
         raise UnreadableFileError("is an M4A of over 500 MB, too large for a pipe; give it as a file")
     return io.BytesIO(data)
 
 
-def features_of(blocks: Iterable[Floats], purpose: str, seconds: float | None, longest_s: float) -> Iterator[Features]:
-    """A message per block, up to `seconds`."""
+def features_of(blocks: Iterator[Floats], purpose: str, seconds: float | None, longest_s: float) -> Iterator[Features]:
+    """A `Features` message for each block, up to `seconds`. Sound that goes on past `longest_s` is an error."""
     writer = FeatureWriter(purpose)
-    for block in blocks:
+    for block in interruptible(blocks):
         if seconds is not None:
             block = block[: round((seconds - writer.heard_s) * RATE_HZ)]
         message = writer.message(writer.push(block))
@@ -57,7 +65,10 @@ def query_file(
     on_update: Callable[[Ranking], None],
     update_s: float = _UPDATE_S,
 ) -> Ranking:
-    """The final ranking. With `start.updates`, wait for one after every `update_s` of sound, so that runs repeat."""
+    """Query with a file, and return the final ranking.
+
+    With `start.updates`, it waits for a ranking after every `update_s` of sound, so that every run gives the same.
+    """
     connection.send(msgspec.structs.replace(start, live=False))
     try:
         for message in features_of(

@@ -1,6 +1,5 @@
 """Following what plays, for as long as there is sound to follow."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext, suppress
@@ -9,6 +8,7 @@ from humdinger.agent.capture import microphone
 from humdinger.agent.capture.conversion import Converter
 from humdinger.agent.network.client import Connection
 from humdinger.agent.streaming.events import EventQueue
+from humdinger.shared.clock import steady_s
 from humdinger.shared.errors import MicrophoneError, RefusedError, ServerError
 from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.features.framing import RATE_HZ, Floats
@@ -29,13 +29,13 @@ def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -
     blocks: list[microphone.Block] = []
     with microphone.capturing(choice, events.deliver) as device:
         on_open(device.name)
-        last_at = time.time()
+        last_s = steady_s()
         while True:
             blocks += events.take()[0]
             # The stream's clock stands still in sleep, and would give every later play the wrong time.
-            if time.time() - last_at > _SLEPT_S:
+            if steady_s() - last_s > _SLEPT_S:
                 raise MicrophoneError("The machine has slept.")
-            last_at = time.time()
+            last_s = steady_s()
             if len(blocks) * microphone.BLOCK_S >= BLOCK_S:
                 yield converter.push(blocks)
                 blocks = []

@@ -3,18 +3,22 @@ import http.server
 import io
 import json
 import shutil
+import signal
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, suppress
 
 import numpy as np
+import psutil
 import pytest
 import soxr
 
 from humdinger.agent.demo import synthesis
 from humdinger.agent.streaming.monitoring import audible
 from humdinger.shared.decoding import decode
-from tests.product import arrangement, await_line, finished, require, save, wait_for
+from tests.product import PATIENCE_S, arrangement, await_line, finished, require, save, wait_for
+from tests.server.library.tools import ffmpeg
 
 RATE_HZ = synthesis.RATE_HZ
 
@@ -30,12 +34,12 @@ def test_a_long_file_gives_a_timed_track_list_and_no_history(server, tmp_path):
         soxr.resample(arrangement("Für Elise"), 1.1, 1)[: 15 * RATE_HZ],
         arrangement("Oh! Susanna")[: 15 * RATE_HZ],
     ]
-    plays = server.owner.json("monitor", save(tmp_path / "radio.flac", np.concatenate(parts)), "--name", "tape")
+    plays = server.owner.json("monitor", save(tmp_path / "radio.flac", np.concatenate(parts)), "--room", "tape")
     assert [(play["title"], play["start_s"], play["end_s"]) for play in plays] == [
         ("Ode to Joy", pytest.approx(20, abs=3.5), pytest.approx(40, abs=2)),
         ("Oh! Susanna", pytest.approx(55, abs=2), pytest.approx(70, abs=2)),
     ]
-    assert server.owner.json("history", "--agent", "tape") == []
+    assert server.owner.json("history", "--room", "tape") == []
 
 
 @pytest.mark.xfail(strict=True, reason="the very same synthesised notes and chords pass for a known recording")
@@ -79,7 +83,7 @@ def test_a_stream_goes_into_the_history_which_exports_as_text_and_clears(server,
     process.terminate()
     assert requested == ["/file", "/live"]
     assert "Greensleeves" in finished(process).stdout
-    (row,) = csv.DictReader(io.StringIO(server.owner.run("history", "--csv", "--agent", "=radio()").stdout))
+    (row,) = csv.DictReader(io.StringIO(server.owner.run("history", "--csv", "--room", "=radio()").stdout))
     assert (row["agent"], row["title"]) == ("'=radio()", "Greensleeves")
     server.owner.run("history", "--clear", "--agent", "=radio()", status=1)  # Nobody said yes.
     assert server.owner.run("history", "--clear", "--yes", "--agent", "=radio()").stdout == "Deleted 1 play.\n"
@@ -131,3 +135,47 @@ def test_a_private_server_outlasts_a_microphone_that_comes_and_goes(indexed_user
         assert await_line(process.stderr, "Listening on") == listening  # It names the server's port.
         process.terminate()
         finished(process)
+
+
+@pytest.mark.parametrize(("way", "stop"), [("url", signal.SIGTERM), ("url", signal.SIGINT), ("-", signal.SIGTERM)])
+def test_it_stops_when_told_while_its_stream_is_stalled(server, tmp_path, way, stop):
+    source = save(tmp_path / "a.flac", arrangement("Greensleeves")[: 20 * RATE_HZ])
+    sound, over = ffmpeg(source, tmp_path / "a.ogg").read_bytes(), threading.Event()
+
+    class Radio(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(sound)
+            over.wait()
+
+    def is_waiting():
+        before = monitor.cpu_times()
+        time.sleep(0.2)
+        return monitor.cpu_times() == before
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Radio) as radio, ExitStack() as stack:
+        stack.callback(over.set)
+        threading.Thread(target=radio.handle_request, daemon=True).start()
+        arguments = way.replace("url", f"http://127.0.0.1:{radio.server_port}"), "--room", f"stalled {stop}"
+        process = stack.enter_context(
+            server.owner.running(
+                "monitor",
+                *arguments,
+                "--json",
+                "--updates",
+                stdin=subprocess.PIPE,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        )
+        if way == "-":
+            process.stdin.buffer.write(ffmpeg(source, tmp_path / "a.wav").read_bytes())
+            process.stdin.flush()
+        else:
+            await_line(process.stdout, "Greensleeves")
+        monitor = psutil.Process(process.pid)
+        wait_for(is_waiting, "the stream to stall")
+        process.send_signal(stop)
+        process.wait(PATIENCE_S)
+        assert "Greensleeves" in finished(process).stdout
+    server.owner.run("history", "--clear", "--yes", "--room", f"stalled {stop}")
