@@ -8,6 +8,7 @@ import math
 import struct
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from functools import lru_cache
 from itertools import chain, count, groupby
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from av.container import InputContainer
 from humdinger.server.library.formats.midi import read_tune
 from humdinger.server.library.formats.suffixes import is_midi
 from humdinger.shared.decoding import audio_frames, format_of, open_audio
+from humdinger.shared.features.framing import Records
 from humdinger.shared.tones import tone
 
 _RATE_HZ = 44_100
@@ -30,6 +32,8 @@ _LONGEST_NOTE_S = 8.0
 
 
 class VirtualWav:
+    """A track as a 16-bit stereo WAV file of `size` bytes, any part of which is decoded when it is read."""
+
     def __init__(self, file: Path, start_s: float, duration_s: float) -> None:
         self._file = file
         # The format ends at 4 GB, which is under seven hours at the full rate.
@@ -62,7 +66,7 @@ def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
         reached_s, decoded = _frames_near(container, first_frame / rate_hz - _RUN_UP_S)
         surplus = (first_frame - round(reached_s * rate_hz)) * _FRAME_BYTES
         for _, frames in groupby(decoded, format_of):
-            resampler = av.AudioResampler("s16", "stereo", rate_hz, frame_size=rate_hz)
+            resampler = av.AudioResampler("s16", "stereo", rate_hz, frame_size=rate_hz, threads=1)
             for frame in chain(frames, [None]):
                 if frame is not None:
                     frame.pts = None
@@ -87,9 +91,15 @@ def _frames_near(container: InputContainer, wanted_s: float) -> tuple[float, Ite
     return 0.0, chain([first], frames)
 
 
+@lru_cache(maxsize=2)
+def _notes(file: Path, _modified_ns: int) -> Records:
+    """Cached, because each seek is a new request and a large file is slow to read."""
+    return read_tune(file).notes
+
+
 def _synthesised(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
     """The melody of a MIDI file, which is what a hum was matched with."""
-    notes = read_tune(file).notes
+    notes = _notes(file, file.stat().st_mtime_ns)
     starts = np.rint(notes["start_s"] * rate_hz).astype(int)
     lengths_s = np.minimum(notes["end_s"] - notes["start_s"], _LONGEST_NOTE_S)
     for position in count(first_frame, rate_hz):

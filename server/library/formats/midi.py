@@ -1,22 +1,25 @@
 """The melody of a MIDI or karaoke file."""
 
-import io
 import re
-from collections import defaultdict
+import struct
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import mido
 import numpy as np
 from numpy.typing import NDArray
 
+from humdinger.server.library.formats import midi_events as events
 from humdinger.server.library.formats.legacy_text import decoded
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.framing import Records
 
 NOTE = np.dtype([("start_s", "<f8"), ("end_s", "<f8"), ("midi", "<i8")])
 
+_PACKED_NOTE = struct.Struct("<ddq")  # One NOTE. Packed, a note takes a tenth of the memory of a tuple.
 _DRUM_CHANNEL = 9
 _DEFAULT_BEAT_US = 500_000
 _TOGETHER_S = 0.04
@@ -27,92 +30,104 @@ _BACKING_NAME = re.compile(r"bass(?!oon)|back|harmon(?!ica)|chord|accomp|counter
 
 
 @dataclass(frozen=True)
-class Tune:
+class MidiMelody:
+    """The melody of a MIDI file, and the credits of a karaoke file (otherwise empty)."""
+
     notes: Records
     """`NOTE`s, one at a time."""
     title: str
     artist: str
 
 
-def read_tune(path: Path) -> Tune:
-    """Find the part that a person would hum."""
+def read_tune(path: Path) -> MidiMelody:
+    """Read the part of a MIDI file that a person would hum, or raise `UnreadableFileError`."""
     if path.stat().st_size > _LARGEST_BYTES:
         raise UnreadableFileError("is larger than the limit of 5 MB for MIDI; save the tune on its own")
-    _, mark, rest = path.read_bytes().partition(b"MThd")  # RIFF and MacBinary files wrap a standard one.
     try:
-        file = mido.MidiFile(file=io.BytesIO(mark + rest), clip=True)
-    except (OSError, EOFError, ValueError, LookupError, mido.KeySignatureError) as error:
+        score = _Score(path.read_bytes())
+    except (ValueError, LookupError, struct.error) as error:
         raise UnreadableFileError("is not MIDI, or is damaged; save it again as a standard MIDI file") from error
-    timed = [
-        list(zip(np.cumsum([event.time for event in track]).tolist(), track, strict=True)) for track in file.tracks
-    ]
-    events = [item for track in timed for item in track]
-    clock = _tempo_map(events, file.ticks_per_beat)
-    texts = [(tick, event.text) for tick, event in events if event.type in ("lyrics", "text")]
-    syllables_s = np.interp([tick for tick, text in texts if not text.startswith("@")], *clock)
-    parts = [
-        (track.name, notes) for track, items in zip(file.tracks, timed, strict=True) for notes in _parts(items, clock)
-    ]
-    if not parts:
+    if not score.parts:
         raise UnreadableFileError("holds no pitched notes; it has nothing to hum")
-    end_s = max(notes["end_s"].max() for _, notes in parts)
+    ticks, seconds = score.tempo_map()
+    for _, notes in score.parts:
+        for edge in ("start_s", "end_s"):  # In ticks until now.
+            notes[edge] = np.interp(notes[edge], ticks, seconds)
+    end_s = max(notes["end_s"].max() for _, notes in score.parts)
     if end_s > _LONGEST_S:
         raise UnreadableFileError("is longer than the limit of 3 hours for MIDI; split it")
-    _, melody = max(parts, key=lambda part: _tunefulness(part[0], part[1], syllables_s, end_s))
-    # A karaoke file gives its title and then its artist, each after "@T". mido reads all text as Latin-1.
-    credits = [text[2:] for _, text in texts if text.startswith("@T")]
-    lyrics = "".join(text for _, text in texts)  # A title alone is too short to tell its encoding by.
-    title, artist, *_ = (
-        decoded("\n".join([*credits, "", "", lyrics]).encode("latin-1")).split("\n") if credits else ("", "")
-    )
-    return Tune(_top_line(melody), title, artist)
+    syllables_s = np.interp(score.syllable_ticks, ticks, seconds)
+    _, melody = max(score.parts, key=lambda part: _tunefulness(part[0], part[1], syllables_s, end_s))
+    # A title alone is too short to tell its encoding by.
+    title, artist, *_ = decoded(bytes(score.credits + b"\n\n" + score.text)).split("\n") if score.credits else ("", "")
+    return MidiMelody(_top_line(melody), title, artist)
 
 
-_Clock = tuple[NDArray[Any], NDArray[Any]]
+class _Score:
+    """The notes, text and tempos of a file, timed in ticks."""
 
+    def __init__(self, file: bytes) -> None:
+        self.parts: list[tuple[str, Records]] = []
+        """For each pitched channel of each track: the track's name, and the channel's notes."""
+        self.syllable_ticks = array("d")
+        self.text = bytearray()
+        self.credits = bytearray()
+        """A karaoke file's title and then its artist, a line each."""
+        self._tempo_ticks, self._beats_us = array("d", [0]), array("d", [_DEFAULT_BEAT_US])
+        self._end_tick = 1.0
+        self.division, tracks = events.parse(file)
+        for track in tracks:
+            self._read(track)
 
-def _tempo_map(events: list[tuple[int, Any]], ticks_per_beat: int) -> _Clock:
-    """Ticks and their seconds, to interpolate between."""
-    last_tick = max((tick for tick, _ in events), default=0) + 1
-    if ticks_per_beat <= 0:  # SMPTE time: negated frames a second, then ticks a frame.
-        ticks_per_s = max(1, -(ticks_per_beat >> 8) * (ticks_per_beat & 0xFF))
-        return np.array([0, last_tick]), np.array([0, last_tick / ticks_per_s])
-    beats_us = {0: _DEFAULT_BEAT_US} | {tick: event.tempo for tick, event in events if event.type == "set_tempo"}
-    ticks = sorted(beats_us)
-    spans_s = np.diff([*ticks, last_tick]) * [beats_us[tick] / 1e6 / ticks_per_beat for tick in ticks]
-    return np.array([*ticks, last_tick]), np.cumsum([0, *spans_s])
+    def tempo_map(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Times in ticks and the same times in seconds, to interpolate between."""
+        if self.division <= 0:  # SMPTE time: negated frames a second, then ticks a frame.
+            ticks_per_s = max(1, -(self.division >> 8) * (self.division & 0xFF))
+            return np.array([0, self._end_tick]), np.array([0, self._end_tick / ticks_per_s])
+        changes, latest = np.unique(self._tempo_ticks[::-1], return_index=True)
+        ticks = np.append(changes, self._end_tick)
+        spans_s = np.diff(ticks) * (np.array(self._beats_us[::-1])[latest] / 1e6 / self.division)
+        return ticks, np.append(0, spans_s.cumsum())
 
-
-def _parts(track: list[tuple[int, Any]], clock: _Clock) -> list[Records]:
-    """The notes of each pitched channel of a track."""
-    sounding: dict[tuple[int, int], list[int]] = defaultdict(list)
-    channels = defaultdict(list)
-    for tick, event in track:
-        if event.type in ("note_on", "note_off") and event.channel != _DRUM_CHANNEL:
-            starts = sounding[event.channel, event.note]
-            if event.type == "note_on" and event.velocity:
-                starts.append(tick)
-            elif starts:
-                channels[event.channel].append((starts.pop(0), tick, event.note))
-    parts = [np.array(sorted(notes), NOTE) for notes in channels.values()]
-    for notes in parts:
-        for edge in ("start_s", "end_s"):  # In ticks until now.
-            notes[edge] = np.interp(notes[edge], *clock)
-    return parts
+    def _read(self, track: Iterator[events.Event]) -> None:
+        sounding: dict[tuple[int, int], deque[int]] = defaultdict(deque)
+        channels: dict[int, bytearray] = defaultdict(bytearray)
+        name, tick = None, 0
+        for tick, kind, data in track:
+            command, channel = kind & 0xF0, kind & 0x0F
+            if command in (events.NOTE_ON, events.NOTE_OFF) and channel != _DRUM_CHANNEL:
+                midi, velocity = min(data[0], 127), data[1]
+                if command == events.NOTE_ON and velocity:
+                    sounding[channel, midi].append(tick)
+                elif starts := sounding.get((channel, midi)):
+                    channels[channel] += _PACKED_NOTE.pack(starts.popleft(), tick, midi)
+            elif kind == events.SET_TEMPO:
+                self._tempo_ticks.append(tick)
+                self._beats_us.append(data[0] << 16 | data[1] << 8 | data[2])
+            elif kind in (events.TEXT, events.LYRIC):
+                self.text += data
+                if data.startswith(b"@T"):
+                    self.credits += data[2:] + b"\n"
+                elif not data.startswith(b"@"):
+                    self.syllable_ticks.append(tick)
+            elif kind == events.TRACK_NAME and name is None:
+                name = data.decode("latin-1")
+        self._end_tick = max(self._end_tick, tick + 1.0)
+        self.parts += [(name or "", np.sort(np.frombuffer(notes, NOTE))) for notes in channels.values()]
 
 
 def _top_line(notes: Records) -> Records:
-    """The highest note of each chord, less what is played far beneath a held note."""
-    line: list[list[Any]] = []
-    for start_s, end_s, midi in notes.tolist():
-        if line and start_s - line[-1][0] < _TOGETHER_S:
-            if midi > line[-1][2]:
-                line[-1][1:] = end_s, midi
-        elif not line or line[-1][1] - start_s < 3 * _TOGETHER_S or midi > line[-1][2] - 5:
-            if line:
-                line[-1][1] = min(line[-1][1], start_s)
-            line.append([start_s, end_s, midi])
-    return np.array(list(map(tuple, line)), NOTE)
+    """The skyline: the highest note of each chord, less what is played far beneath a held note."""
+    line, rest = bytearray(), _PACKED_NOTE.iter_unpack(notes.tobytes())
+    held_start_s, held_end_s, held_midi = next(rest)
+    for start_s, end_s, midi in rest:
+        if start_s - held_start_s < _TOGETHER_S:
+            if midi > held_midi:
+                held_end_s, held_midi = end_s, midi
+        elif held_end_s - start_s < 3 * _TOGETHER_S or midi > held_midi - 5:
+            line += _PACKED_NOTE.pack(held_start_s, min(held_end_s, start_s), held_midi)
+            held_start_s, held_end_s, held_midi = start_s, end_s, midi
+    return np.frombuffer(line + _PACKED_NOTE.pack(held_start_s, held_end_s, held_midi), NOTE)
 
 
 def _tunefulness(name: str, notes: Records, syllables_s: NDArray[Any], end_s: float) -> float:

@@ -1,3 +1,6 @@
+import hashlib
+import tracemalloc
+
 import mido
 import numpy as np
 import pytest
@@ -101,3 +104,23 @@ def test_a_hum_finds_a_midi_file(library, tmp_path):
     assert library.recognise(hum, "hum").title == "Ode to Joy"
     library.index()
     assert not library.jobs
+
+
+def test_the_notes_that_make_a_tracks_id_never_change(tmp_path):
+    """The first version gave this digest. Here are running status, system exclusive and an unknown meta event."""
+    track = bytes.fromhex(
+        "00903c50 603c00 00f0027ef7 00903e50 30ff600100 10ff51030aae60 50803e00 00c005 00904050 8170400000ff2f00"
+    )
+    (path := tmp_path / "a.mid").write_bytes(b"MThd\0\0\0\6\0\0\0\1\0\x60MTrk" + len(track).to_bytes(4) + track)
+    assert hashlib.sha256(read_tune(path).notes.tobytes()).hexdigest()[:12] == "09d8a64f12fb"
+
+
+def test_reading_takes_a_small_multiple_of_the_files_size(tmp_path):
+    path = write(tmp_path / "a.mid", notes([(step / 4, 0.25, 60 + step % 12) for step in range(5000)]))
+    read_tune(path)  # The first call imports modules.
+    tracemalloc.start()
+    try:
+        read_tune(path)
+        assert tracemalloc.get_traced_memory()[1] < 40 * path.stat().st_size
+    finally:
+        tracemalloc.stop()
