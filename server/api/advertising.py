@@ -1,4 +1,4 @@
-"""Telling the home network where the server is."""
+"""Advertising the server on the home network, by multicast DNS (DNS-SD)."""
 
 import ipaddress
 import logging
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def reachable_addresses(host: str, interfaces: Sequence[str]) -> list[str]:
-    """Where a server bound to `host` can be reached from elsewhere, or on loopback if nowhere else."""
+    """The addresses of a server bound to `host`, best first. Loopback is among them only if there is no other."""
     addresses = own_addresses() if ipaddress.ip_address(host).is_unspecified else [host]
     addresses = [address for address in addresses if address in interfaces] if interfaces else addresses
     return [address for address in addresses if not ipaddress.ip_address(address).is_loopback] or addresses
@@ -30,7 +30,7 @@ def reachable_addresses(host: str, interfaces: Sequence[str]) -> list[str]:
 def advertise(
     name: str, fingerprint: str, host: str, port: int, interfaces: Sequence[str], stop: threading.Event
 ) -> None:
-    """Advertise until `stop`, starting afresh whenever the machine's addresses change."""
+    """Advertise the server until `stop` is set, starting afresh whenever the machine's addresses change."""
     while not stop.is_set():
         addresses = reachable_addresses(host, interfaces)
         info = zeroconf.ServiceInfo(

@@ -1,12 +1,15 @@
 """What the commands print in a terminal to get a browser to the page."""
 
+import errno
 import os
 import pty
 import re
 from contextlib import contextmanager
 
+import pytest
 import segno
 
+from humdinger.server.api.links import remember_page, remembered_page
 from tests.product import PATIENCE_S, wait_for
 from tests.server.api.client import Http
 
@@ -53,3 +56,21 @@ def test_serve_offers_a_link_in_a_terminal_and_keeps_codes_out_of_logs(user, own
     with in_terminal(user, "serve", "--host", "127.0.0.1", "--port", 0) as shown:
         assert shown(r"https://127\.0\.0\.1:\d+/#pair=[\w-]{14}.*█")
     assert "#pair" not in own_server.log.read_text()
+
+
+@pytest.mark.parametrize("garbage", [b"", b"\xff\xfe", bytes(30), b"https://\x1b[2J:1/", b"https://10.0.0.1:84"])
+def test_a_damaged_note_of_the_pages_address_is_ignored_and_replaced(tmp_path, garbage):
+    remember_page(tmp_path, "10.0.0.1", 8440)
+    (tmp_path / "personal/page.url").write_bytes(garbage)
+    assert remembered_page(tmp_path) is None
+    assert remember_page(tmp_path, "fd00::1", 8440) == remembered_page(tmp_path) == "https://[fd00::1]:8440/"
+
+
+def test_a_full_disk_costs_only_the_note_of_the_pages_address(tmp_path, monkeypatch, caplog):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    remember_page(tmp_path, "10.0.0.1", 8440)
+    monkeypatch.setattr(os, "fsync", full)
+    assert remember_page(tmp_path, "10.0.0.2", 8440) == "https://10.0.0.2:8440/"
+    assert remembered_page(tmp_path) is None and "No space left" in caplog.text
