@@ -6,7 +6,6 @@ Run it on a quiet Linux machine. The agents and their sound servers share its co
 import multiprocessing
 import os
 import tempfile
-import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -28,6 +27,7 @@ from tests.benchmarks import data as d
 from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.live import listen_to, playable
 from tests.benchmarks.room_tools import at_speed
+from tests.benchmarks.usage import sampled_mb
 from tests.microphone import virtual_microphone
 from tests.product import User
 
@@ -104,24 +104,6 @@ def monitors(user, count, file):
         yield
 
 
-@contextmanager
-def unmapped_mb(process):
-    """Samples, 50 a second, of the memory that is not mapped from a file."""
-    samples, done = [], threading.Event()
-
-    def watch():
-        while not samples or not done.wait(0.02):
-            memory = process.memory_info()
-            samples.append((memory.rss - memory.shared) / 1e6)
-
-    (watcher := threading.Thread(target=watch)).start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        watcher.join()
-
-
 def live(options, server, scratch):
     sounds = [decode_whole(row["query"]) for row in queries(options, "hum-band")[::16]]
     hums = [playable(scratch / f"{number}.flac", sound) for number, sound in enumerate(sounds)]
@@ -143,7 +125,7 @@ def live(options, server, scratch):
             ]
             ready.wait(60)
             before = np.array([sum(process.cpu_times()[:2]), time.perf_counter()])
-            with unmapped_mb(process) as memory:
+            with sampled_mb(process.pid) as memory:
                 heard = [one for job in jobs for one in job.result()]
             cpu_s, wall_s = [sum(process.cpu_times()[:2]), time.perf_counter()] - before
         delays_ms = 1000 * np.percentile(np.concatenate([one.delays_s for one in heard]), [50, 95])

@@ -3,13 +3,10 @@
 Most of a large library is synthetic (see `collection`), and so is the new album. Run it on a quiet Linux machine.
 """
 
-import re
 import shutil
 import statistics
 import tempfile
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -20,6 +17,7 @@ from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.storage.store import _MOST_MERGED_BYTES, Store
 from tests.benchmarks.collection import collection, collection_arguments
 from tests.benchmarks.data import labelled_queries
+from tests.benchmarks.usage import private_mb, sampled_mb
 from tests.product import User, save, wait_for
 from tests.server.api.client import Http
 
@@ -54,7 +52,7 @@ class Bench:
             http = Http(server)
             self._ask_room(http)
             self._requests(http)
-            self.figures["server memory not mapped from disk", "MB"] = _anonymous_mb(server.process.pid)
+            self.figures["server memory not mapped from disk", "MB"] = private_mb(server.process.pid)
             self._rescan_under_load(http)
             self._new_album(http)
             self._merges(server.process.pid)
@@ -133,7 +131,7 @@ class Bench:
                 for delete in ("DELETE FROM entries WHERE track", "DELETE FROM tracks WHERE id"):
                     rows(f"{delete} IN ({surplus})", name, slots * _MOST_MERGED_BYTES / size)
                 rows("UPDATE segments SET slots = 3 * slots WHERE name = ?", name)
-        with _sampled_mb(pid) as samples:
+        with sampled_mb(pid) as samples:
             (self._incoming / "notes.txt").touch()
             wait_for(lambda: not rows("SELECT 1 FROM segments WHERE 2 * alive < slots"), "the merges")
             time.sleep(1)
@@ -168,26 +166,6 @@ def _album(folder, title, count, first=0):
         sound = synthesis.arrange(TUNES[number % len(TUNES)], number)[: _TRACK_S * synthesis.RATE_HZ]
         save(folder / f"{number}.flac", sound, album=title)
     return folder
-
-
-def _anonymous_mb(pid):
-    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
-
-
-@contextmanager
-def _sampled_mb(pid):
-    samples, over = [], threading.Event()
-
-    def sample():
-        while not over.wait(0.01):
-            samples.append(_anonymous_mb(pid))
-
-    (thread := threading.Thread(target=sample)).start()
-    try:
-        yield samples
-    finally:
-        over.set()
-        thread.join()
 
 
 def main():

@@ -1,5 +1,7 @@
 import io
+import os
 import struct
+from fractions import Fraction
 
 import av
 import mido
@@ -7,10 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mutagen.flac import FLAC, Picture
 
 from humdinger.server.api.covers import cover_jpeg
 from humdinger.server.api.playback import VirtualWav
 from humdinger.shared.errors import UnreadableFileError
+from tests.benchmarks.load import black_png
+from tests.benchmarks.usage import sampled_mb
+from tests.server.library.tools import ffmpeg
 
 RATE_HZ = 44_100
 SECONDS = 6
@@ -23,6 +29,8 @@ def sweep(rate_hz):
 
 
 def encoded(file, codec, rate_hz=RATE_HZ, picture=None):
+    if codec == "libmp3lame":  # PyAV 19.2 fails to flush this encoder.
+        return ffmpeg(encoded(file.with_suffix(".flac"), "flac", rate_hz), file)
     with av.open(str(file), "w") as container:
         stream = container.add_stream(codec, rate_hz, layout="stereo", bit_rate=128_000)
         if picture is not None:
@@ -130,9 +138,43 @@ def test_a_cover_comes_from_the_tags_or_else_the_folder(tmp_path):
     )
     (folder / "cover.jpg").write_text("<svg/>")
     assert cover_jpeg(bare) is None
-    png = av.CodecContext.create("png", "w")
-    png.width, png.height, png.pix_fmt = 1000, 500, "rgb24"
-    (folder / "Folder.JPG").write_bytes(bytes([*png.encode(plain_picture((0, 0, 200))), *png.encode(None)][0]))
-    assert size_and_colour(cover_jpeg(bare)) == ("mjpeg", 256, 128, 2)
+    (folder / "Folder.JPG").write_bytes(still("png", "rgb24"))
+    assert size_and_colour(cover_jpeg(bare)) == ("mjpeg", 256, 128, 1)
     assert size_and_colour(cover_jpeg(tagged)) == ("mjpeg", 256, 128, 0)
     assert cover_jpeg(tmp_path / "offline/a.flac") is None
+
+
+def still(codec, pixel_format):
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.time_base = 1000, 500, pixel_format, Fraction(1)
+    return bytes([*encoder.encode(plain_picture((0, 200, 0)).reformat(format=pixel_format)), *encoder.encode(None)][0])
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixel_format"), [("mjpeg", "yuvj420p"), ("libwebp", "yuv420p"), ("gif", "rgb8"), ("bmp", "bgr24")]
+)
+def test_a_cover_is_known_by_its_content(tmp_path, codec, pixel_format):
+    (tmp_path / "cover.png").write_bytes(still(codec, pixel_format))
+    assert size_and_colour(cover_jpeg(tmp_path / "a.flac")) == ("mjpeg", 256, 128, 1)
+
+
+@pytest.mark.parametrize("disguised", ["a.mp3", "cover.jpg"])
+def test_a_playlist_in_disguise_leads_to_no_other_files_picture(tmp_path, disguised):
+    encoded(tmp_path / "private.flac", "flac", picture=plain_picture((200, 0, 0)))
+    (tmp_path / disguised).write_text("ffconcat version 1.0\nfile private.flac\n")
+    assert cover_jpeg(tmp_path / "a.mp3") is None
+
+
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_picture_of_too_many_pixels_is_never_decoded(tmp_path, embedded):
+    file, png = encoded(tmp_path / "a.flac", "flac"), black_png(6000)
+    if embedded:
+        tags, picture = FLAC(file), Picture()
+        picture.mime, picture.data = "image/png", png
+        tags.add_picture(picture)
+        tags.save()
+    else:
+        (tmp_path / "cover.png").write_bytes(png)
+    with sampled_mb(os.getpid()) as samples:
+        assert cover_jpeg(file) is None
+    assert max(samples) - samples[0] < 50  # Decoded, it takes 144 MB.
