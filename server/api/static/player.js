@@ -17,6 +17,7 @@ let renewedAtS = null; // Where in this track its URL was last renewed.
 /** Play one of the tracks from a position, and then those after it. */
 export function play(tracks, first = 0, positionS = 0) {
   const track = tracks[first];
+  if (track.orphaned) return toast("That track's file is no longer in the library. Put it back to play it.");
   if (!track.path) return toast("That tune was taught by humming, and has no recording to play.");
   [queue, place] = [tracks, first];
   $("player").hidden = false;

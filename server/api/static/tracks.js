@@ -38,8 +38,14 @@ export function cover(track) {
   return tile;
 }
 
+function availability({ orphaned, offline, path }) {
+  if (orphaned) return "File missing";
+  if (offline) return "Offline";
+  return path ? "" : "Taught tune";
+}
+
 export const byline = (track, ...details) =>
-  [track.offline && "Offline", track.path ? track.artist : "Taught tune", ...details].filter(Boolean).join(" · ");
+  [availability(track), track.artist, ...details].filter(Boolean).join(" · ");
 
 /** A list item whose main button does `onclick`, followed by its actions. */
 export function row(track, line, onclick, ...actions) {

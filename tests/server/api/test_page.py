@@ -1,6 +1,8 @@
 """The page in real Chromium."""
 
+import json
 import re
+import shutil
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +15,7 @@ from humdinger.server.api import authentication, media
 from tests.product import PATIENCE_S, TUNE, arrangement, save
 from tests.server.api.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
 from tests.server.api.client import Http
+from tests.server.api.running import running
 from tests.server.api.tour import tour
 
 expect.set_options(timeout=1000 * PATIENCE_S)
@@ -134,6 +137,18 @@ def test_playing_goes_on_when_its_url_has_expired(browser, nas, monkeypatch):
         old_url = page.evaluate("audio.src = audio.src.replace('#t=0', '&uncached#t=20')")
         page.wait_for_function("old => audio.src !== old && !audio.paused && audio.currentTime > 20.1", arg=old_url)
         assert page.evaluate("audio.played.start(0)") == pytest.approx(20, abs=1)
+
+
+def test_a_taught_track_whose_file_is_gone_says_so(browser, nas, tmp_path, hums):
+    owner = {"Authorization": f"Bearer {nas.access.owner_token}"}
+    take = json.loads(nas.http("POST", "/api/query", hums["Ode to Joy"].read_bytes(), owner)[1])["take"]
+    assert nas.http("POST", "/api/teach", json.dumps({"track": "Ode", "take": take}), owner)[0] == 200
+    shutil.copytree(tmp_path / "nas/personal", tmp_path / "restored/personal")
+    with running(tmp_path / "restored") as restored, browser.visitor() as page:
+        page.goto(f"http://127.0.0.1:{restored.listeners.local_port}/#pair={restored.access.invite().code}")
+        page.get_by_role("link", name="Library", exact=True).click()
+        page.locator("#lessons .track", has_text="File missing").click()
+        expect(page.get_by_text("no longer in the library")).to_be_visible()
 
 
 def test_every_view_is_accessible(browser, own_server, music):
