@@ -1,6 +1,7 @@
-"""The web page in Chromium: its weight, its latency, its agreement with `query`, and its accessibility."""
+"""The web page in Chromium: its weight, its latency, its agreement with `query`, its accessibility, and revocation."""
 
 import tempfile
+import time
 from collections import Counter
 from importlib.resources import files
 from itertools import product
@@ -21,6 +22,7 @@ from tests.server.api.browser import (
     hum_into,
     invitation_link,
     open_browser,
+    play_from_library,
 )
 from tests.server.api.client import Http
 from tests.server.api.tour import tour
@@ -145,8 +147,25 @@ def accessibility(options, browser, scratch):
     print(f"{states} states: {serious} serious or critical findings, {findings.total() - serious} lesser")
 
 
+def revocation(options, browser, scratch):
+    """From the request that revokes a playing browser until its player has stopped and dropped the audio."""
+    save(scratch / "music/a.flac", arrangement("Ode to Joy"), title="Ode to Joy")
+    delays_s = []
+    with User(scratch / "home").serving(scratch / "music") as server, browser.visitor() as page:
+        http = Http(server)
+        for _ in range(10):
+            page.goto(http.pairing_link())
+            play_from_library(page, "Ode")
+            page.evaluate("() => { audio.onemptied = () => (sessionStorage.stoppedMs = Date.now()); }")
+            [client], began_s = http.ask("get_clients")["clients"], time.time()
+            http.ask("revoke", client=client["id"])
+            page.get_by_text("no longer paired").wait_for()
+            delays_s.append(int(page.evaluate("sessionStorage.stoppedMs")) / 1000 - began_s)
+    print(f"{len(delays_s)} revocations: median {np.median(delays_s):.2f} s, slowest {max(delays_s):.2f} s")
+
+
 def main():
-    measures = {measure.__name__: measure for measure in (weight, latency, agreement, accessibility)}
+    measures = {measure.__name__: measure for measure in (weight, latency, agreement, accessibility, revocation)}
     parser = library_arguments(__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--set", default="hum-band", choices=["hum-band", "hum-midi"], help="whose library is served")

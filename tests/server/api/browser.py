@@ -88,3 +88,10 @@ def accessibility_findings(page):
     """What axe-core finds in the page as it stands: (impact, rule, element)."""
     violations = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
     return [(rule["impact"], rule["id"], node["html"][:120]) for rule in violations for node in rule["nodes"]]
+
+
+def play_from_library(page, words):
+    page.get_by_role("link", name="Library", exact=True).click()
+    page.get_by_role("searchbox").fill(words)
+    page.locator("#found .track", has_text=words).click()
+    page.wait_for_function("() => audio.played.length")

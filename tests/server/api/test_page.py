@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from humdinger.agent.demo import synthesis
 from humdinger.server.api import authentication, media
 from tests.product import PATIENCE_S, TUNE, arrangement, save
-from tests.server.api.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link
+from tests.server.api.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link, play_from_library
 from tests.server.api.client import Http
 from tests.server.api.running import running
 from tests.server.api.tour import tour
@@ -82,13 +82,6 @@ def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
         page.locator("#clients li", has_text="This browser").get_by_role("button").click()
         expect(page.get_by_text("no longer paired")).to_be_visible()
         assert all(url.removeprefix("blob:").startswith(f"https://{own_server.address}/") for url in requested)
-
-
-def play_from_library(page, words):
-    page.get_by_role("link", name="Library", exact=True).click()
-    page.get_by_role("searchbox").fill(words)
-    page.locator("#found .track", has_text=words).click()
-    page.wait_for_function("() => audio.played.length")
 
 
 def test_a_browser_with_an_old_cookie_stays_paired_and_loses_the_cookie(browser, nas):
