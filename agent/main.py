@@ -13,21 +13,21 @@ from humdinger.shared.standard_streams import guarded_streams
 _SERVER_COMMANDS = "humdinger.commands"
 # The summaries stand here so that --help loads nothing.
 _SUMMARIES = {
-    "demo": "Try it on a built-in library, with nothing to set up.",
-    "serve": "Index in the background, advertise, and answer.",
+    "demo": "Try Humdinger on a built-in library, with nothing to set up.",
+    "serve": "Run the server: index music folders and answer queries.",
     "index": "Index music folders and exit.",
-    "listen": "Hum, or let the room play, and watch the ranking.",
-    "query": "The same from files; - is standard input.",
-    "monitor": "Always on: what is playing.",
-    "history": "What the monitors have heard.",
-    "similar": "Sound-alikes and playlists.",
-    "teach": "This is how I hum that one.",
-    "evaluate": "Accuracy and timing on labelled recordings.",
-    "pair": "Pair with a server, once.",
+    "listen": "Identify a hum, or music that is playing, from the microphone.",
+    "query": "Identify the hum or the music in audio files.",
+    "monitor": "Keep listening, and log each track that plays.",
+    "history": "Show the tracks that monitors have logged.",
+    "similar": "List tracks that sound like a given one, or make a playlist.",
+    "teach": "Record your hum of a track, so that it is found more easily.",
+    "evaluate": "Measure accuracy and speed on labelled recordings.",
+    "pair": "Pair this machine with a server, using a code from it.",
     "clients": "On the server: invite, list and revoke clients.",
     "servers": "List the servers on this network.",
     "microphones": "List the microphones.",
-    "status": "What is indexed, and what failed.",
+    "status": "Show what is indexed, and which files failed.",
 }
 _ON_THE_SERVER = ("serve", "index", "clients", "private-server")
 _COLLECT_EVERY_OBJECTS = 50_000  # At Python's own pace, collecting slows the imports and numba's compiler.
@@ -75,6 +75,7 @@ def humdinger(data: str | None) -> None:
 
 
 def main() -> None:
+    """The entry point: prepare the process, and run the command line."""
     # The matrices here are small: BLAS threads would only spin, and take memory and time to start.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")

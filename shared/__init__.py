@@ -1,1 +1,1 @@
-"""What agent and server agree on."""
+"""What both agent and server use: features, messages, decoding, settings and errors."""

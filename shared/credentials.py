@@ -13,6 +13,8 @@ from humdinger.shared.settings import Settings, config_folder
 
 
 class Credential(msgspec.Struct, frozen=True):
+    """A pairing with one server: its certificate's fingerprint, and this client's token."""
+
     fingerprint: str
     token: str
     name: str
@@ -21,8 +23,8 @@ class Credential(msgspec.Struct, frozen=True):
     port: int
 
 
-class PrivateOrder(msgspec.Struct, frozen=True):
-    """What a private server reads from its parent."""
+class PrivateServerConfig(msgspec.Struct, frozen=True):
+    """A private server's configuration, which it reads from its parent."""
 
     settings: Settings
     mode: Mode | None
@@ -39,7 +41,7 @@ class PrivateServer(msgspec.Struct, frozen=True):
 
 
 def load_credentials() -> dict[str, Credential]:
-    """By fingerprint, the most recently saved first."""
+    """This user's pairings by fingerprint, the most recently saved first."""
     saved = []
     with suppress(OSError):
         for file in _folder().glob("*.json"):
@@ -49,6 +51,7 @@ def load_credentials() -> dict[str, Credential]:
 
 
 def save_credential(credential: Credential) -> None:
+    """Store a pairing, in place of any earlier one with that server."""
     try:
         write_secret(_folder() / f"{credential.fingerprint[:16]}.json", msgspec.json.encode(credential))
     except OSError as error:

@@ -63,7 +63,7 @@ def open_audio(source: Source) -> Iterator[InputContainer]:
             yield container
     except (OSError, HTTPException, av.HTTPClientError, av.HTTPServerError) as error:
         cause = getattr(error, "strerror", None) or getattr(error, "reason", error)
-        remedy = "the address and its certificate" if isinstance(source, str) else "the name and access"
+        remedy = "the address and any certificate" if isinstance(source, str) else "the name and access"
         raise TransientReadError(f"cannot be opened ({cause}); check {remedy}") from error
     except MemoryError as error:
         raise TransientReadError("cannot be decoded for lack of memory; free some") from error
@@ -78,7 +78,7 @@ def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
 
 
 def sound_of(container: InputContainer, block_s: float) -> Generator[Floats]:
-    """As `decode`, from within `open_audio`."""
+    """As `decode`, for a container that `open_audio` has opened."""
     heard_any = False
     # Radio streams and joined files change their format midway.
     for (rate_hz, *_), frames in groupby(audio_frames(container), format_of):
@@ -95,7 +95,7 @@ def sound_of(container: InputContainer, block_s: float) -> Generator[Floats]:
 
 
 def decode_whole(source: Source) -> Floats:
-    """All the sound at once, for short files."""
+    """Decode a short file into one array, as `decode` does."""
     return np.concatenate(list(decode(source)))
 
 

@@ -1,11 +1,11 @@
-"""Channels to mono."""
+"""Mixing channels down to mono."""
 
 import numpy as np
 
 from humdinger.shared.features.framing import Floats
 
 _STEP_SAMPLES = 256
-_CANCELLING_CORRELATION = -0.8
+_CANCELLING_CORRELATION = -0.8  # Nearer to 0, wide stereo would be taken for a wiring fault.
 
 
 class Downmix:

@@ -1,17 +1,22 @@
-"""When `listen` has heard enough."""
+"""Endpointing: deciding when `listen`, or the web page, has heard enough."""
 
 from humdinger.shared.features.activity import ActivityDetector
 from humdinger.shared.messages import Ranking
 
-GIVE_UP_S = 15.0
+GIVE_UP_S = 15.0  # Of silence. Shorter would cut off someone who is still recalling the tune.
 _LONGEST_S = 60.0
 _LONGEST_FOR_SOUND_ALIKES_S = 30.0
-_FALLEN_SILENT_S = 2.5
+_FALLEN_SILENT_S = 2.5  # Shorter answers sooner, but takes a breath between phrases for the end.
 _LEAST_SOUND_S = 1.5  # A cough or a word before the hum is not the hum.
-_TUNE_MUST_HOLD_S = 1.0
+_TUNE_MUST_HOLD_S = 1.0  # Longer stops on fewer passing matches, and delays every answer by as much.
 
 
 class Endpointer:
+    """Decides when a live query ends. Push its features to `activity`, and its rankings to `see`.
+
+    `seconds` replaces the default limit on its length.
+    """
+
     def __init__(self, seconds: float | None) -> None:
         self.activity = ActivityDetector()
         self._seconds = seconds
@@ -22,6 +27,7 @@ class Endpointer:
         """The track that has matched without a break, and since when."""
 
     def see(self, ranking: Ranking) -> None:
+        """Take the latest ranking into account."""
         self._ranking = ranking
         if ranking.verdict != "match":
             self._sure_of = None
@@ -29,7 +35,7 @@ class Endpointer:
             self._sure_of = ranking.results[0].id, ranking.heard_s
 
     def is_time(self, heard_s: float) -> bool:
-        """Once sure, once the user falls silent, or when nothing comes."""
+        """Whether to stop now: the match is sure, the user has fallen silent, nothing comes, or time is up."""
         ranking, activity = self._ranking, self.activity
         if self._ready_s is None:
             self._ready_s = heard_s

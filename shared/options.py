@@ -17,32 +17,42 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "library": {
         "metavar": "FOLDER",
         "multiple": True,
-        "help": "Index and search this folder, with no server.",
+        "help": "Index and search this folder here, without a server; repeatable.",
     },
     "microphone": {
         "metavar": "NUMBER|NAME",
-        "help": "One of `humdinger microphones`; part of its name will do.",
+        "help": "The microphone: a number or part of a name from `humdinger microphones`.",
     },
-    "mode": {"type": click.Choice(get_args(Mode)), "help": "Which search answers.  [default: auto]"},
+    "mode": {
+        "type": click.Choice(get_args(Mode)),
+        "help": "Search by tune (hum), by exact recording (room) or by sound (similar).  [default: auto]",
+    },
     "top": {
         "type": click.IntRange(1, 1000),
         "metavar": "K",
         "help": "How many tracks to list.  [default: 10]",
     },
     "name": {"type": path_text, "metavar": "NAME", "help": "What to call this machine.  [default: its host name]"},
-    "exclude": {"metavar": "PATTERN", "multiple": True, "help": "Pass over files and folders like this."},
+    "exclude": {
+        "metavar": "PATTERN",
+        "multiple": True,
+        "help": "Skip files and folders that match this glob; repeatable.",
+    },
     "host": {"metavar": "ADDRESS", "help": "The address to listen on.  [default: all of IPv4]"},
     "port": {
         "type": click.IntRange(0, 65535),
         "metavar": "PORT",
-        "help": f"The port.  [default: {DEFAULT_PORT}]",
+        "help": f"The TLS port for agents and browsers.  [default: {DEFAULT_PORT}]",
     },
     "local_port": {
         "type": click.IntRange(0, 65535),
         "metavar": "PORT",
-        "help": "Plain HTTP, on loopback only.",
+        "help": "The port for plain HTTP on 127.0.0.1.  [default: a free one]",
     },
-    "data": {"metavar": "DIR", "help": "Where the index lives.  [default: your user data folder]"},
+    "data": {
+        "metavar": "DIR",
+        "help": "Where the index, taught hums and history are kept.  [default: your user data folder]",
+    },
 }
 Command = Callable[..., None]
 
@@ -61,7 +71,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
             type=click.Path(path_type=Path),
             envvar="HUMDINGER_CONFIG",
             metavar="FILE",
-            help="The settings file.",
+            help="Read settings from this TOML file.",
         )(run)
         for name in reversed((*names, "data")):
             decorated = click.option(f"--{name.replace('_', '-')}", **_FLAGS[name])(decorated)

@@ -14,12 +14,12 @@ _STRETCHING_ROUNDS = 100_000
 
 
 def new_code() -> str:
-    """60 random bits, as XXXX-XXXX-XXXX."""
+    """A new pairing code: 60 random bits, as XXXX-XXXX-XXXX."""
     return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_CODE_LENGTH // 4))
 
 
 def clean_code(typed: str) -> str:
-    """The code, however it was spaced or cased."""
+    """A typed code in its canonical form, whatever its spacing and case."""
     code = "".join(filter(str.isalnum, typed)).upper().translate(_LOOK_ALIKES)
     if len(code) != _CODE_LENGTH or not set(code) <= set(_ALPHABET):
         raise UnpairedError("That is not a pairing code; one has 12 letters and digits, as in 7KQ2-M9XD-41TB.")
@@ -27,17 +27,18 @@ def clean_code(typed: str) -> str:
 
 
 def fingerprint(certificate_der: bytes) -> str:
-    """What a server is known by."""
+    """The SHA-256 of a server's certificate in hex, by which clients pin it."""
     return hashlib.sha256(certificate_der).hexdigest()
 
 
 def pairing_key(code: str, server_fingerprint: str) -> bytes:
-    """Both sides get the same key only if they see the same certificate.
+    """Derive a key from the code and the certificate (PBKDF2). Both sides agree only if they see the same one.
 
-    A look-alike server that receives a proof must guess the code to use it; stretching puts that out of reach.
+    An impostor that receives a proof must guess the code to use it; key stretching puts that out of reach.
     """
     return hashlib.pbkdf2_hmac("sha256", clean_code(code).encode(), server_fingerprint.encode(), _STRETCHING_ROUNDS)
 
 
 def proof(key: bytes, side: Literal["client", "server"]) -> bytes:
+    """The HMAC by which one side shows that it has the pairing key."""
     return hmac.digest(key, side.encode(), "sha256")

@@ -22,7 +22,7 @@ Port = Annotated[int, Meta(ge=0, le=65535)]
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """config/humdinger.toml explains each."""
+    """All settings, with their defaults. docs/settings.md explains each."""
 
     data: Path = field(default_factory=lambda: platformdirs.user_data_path("humdinger", appauthor=False))
     name: Name = field(default_factory=lambda: socket.gethostname().partition(".")[0])
@@ -50,6 +50,7 @@ _LISTS = [
 
 
 def config_folder() -> Path:
+    """The user's folder for the settings file and the pairings."""
     return platformdirs.user_config_path("humdinger", appauthor=False)
 
 

@@ -1,4 +1,4 @@
-"""Users' text and plain figures, made fit to show."""
+"""Formatting tags, paths and numbers for display."""
 
 import os
 import re
@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 
 
 def printable(text: str) -> str:
-    """The text on one line, unable to do anything but be read."""
+    """The text on one line, with spaces for the characters that could control a terminal."""
     return _UNPRINTABLE.sub(" ", text)
 
 
@@ -20,14 +20,16 @@ def path_text(path: str | os.PathLike[str]) -> str:
 
 
 def label(track: Track) -> str:
+    """A track as "Title - Artist"."""
     return printable(f"{track.title} - {track.artist}" if track.artist else track.title)
 
 
 def clock(seconds: float) -> str:
-    """As 3:07, or 1:03:07."""
+    """A duration as 3:07, or 1:03:07."""
     minutes, second = divmod(max(0, int(seconds)), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
 
 
 def counted(count: int, noun: str) -> str:
+    """A count and its noun, as "1 track" or "1,200 tracks"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

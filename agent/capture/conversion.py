@@ -10,15 +10,18 @@ from humdinger.shared.features.framing import Floats
 from humdinger.shared.resampling import LiveResampler
 
 
-class Converter:
-    """Mixes last, where a block is a whole number of the mix's steps, so that each block completes its frames."""
+class BlockConverter:
+    """Resamples a device's blocks, and then mixes them to mono.
+
+    In that order a block is a whole number of the mix's steps, so none of it is held back.
+    """
 
     def __init__(self) -> None:
         self._resamplers: list[LiveResampler] = []
         self._downmix = Downmix()
 
     def push(self, blocks: Sequence[Block]) -> Floats:
-        """Take one or more blocks of the same device."""
+        """Convert one or more blocks of the same device to mono float32 at `RATE_HZ`."""
         channels, rate_hz = blocks[0].channels, blocks[0].rate_hz
         self._resamplers = self._resamplers or [LiveResampler(rate_hz) for _ in range(channels)]
         frames = np.frombuffer(b"".join(block.data for block in blocks), np.float32).reshape(-1, channels)

@@ -22,6 +22,8 @@ MUTED = "The microphone delivers only silence; " + {
 
 @dataclass(frozen=True)
 class Device:
+    """An input device, as PortAudio lists it."""
+
     number: int
     name: str
     channels: int
@@ -31,7 +33,7 @@ class Device:
 
 @dataclass(frozen=True)
 class Block:
-    """Interleaved 32-bit floats, as the device gave them."""
+    """About `BLOCK_S` of sound as the device gave it: interleaved 32-bit floats."""
 
     data: bytes
     channels: int
@@ -39,11 +41,12 @@ class Block:
 
 
 def block_samples(rate_hz: float) -> int:
-    """Rounded up: a block that falls short of a frame's end leaves that frame to wait for the next."""
+    """The samples in a block at this rate. Rounded up, or a block's last frame would wait for the next block."""
     return math.ceil(round(BLOCK_S * rate_hz, 3))
 
 
 def list_devices() -> list[Device]:
+    """The devices that can record."""
     portaudio = _portaudio()
     return [
         Device(
@@ -59,7 +62,7 @@ def list_devices() -> list[Device]:
 
 
 def choose_device(choice: int | str | None) -> Device:
-    """By number or part of a name; with no choice, the system's default."""
+    """The device with this number or part of a name; with no choice, the system's default."""
     if not (devices := list_devices()):
         raise MicrophoneError("No microphone was found; plug one in, or use `humdinger query FILE`.")
     if choice is None:
@@ -113,7 +116,7 @@ def _portaudio_hushed() -> Iterator[None]:
 
 
 def rescan_devices() -> None:
-    """PortAudio lists the devices once, when it starts, so a replugged one needs a new start."""
+    """Restart PortAudio, which lists devices only when it starts, so that it finds a replugged one."""
     portaudio = _portaudio()
     with suppress(portaudio.PortAudioError):
         portaudio._terminate()

@@ -20,8 +20,8 @@ from humdinger.agent.network.connecting import connect_privately
 from humdinger.agent.network.private_server import private_server
 from humdinger.agent.streaming.events import EventQueue
 from humdinger.agent.streaming.live import listen_live
-from humdinger.agent.ui.output import PlainReport, note
-from humdinger.shared.credentials import PrivateOrder, PrivateServer
+from humdinger.agent.ui.output import PlainReport, listening_on, note
+from humdinger.shared.credentials import PrivateServer, PrivateServerConfig
 from humdinger.shared.errors import LibraryError, MicrophoneError
 from humdinger.shared.messages import Invitation, Invite, StartQuery
 from humdinger.shared.options import with_settings
@@ -38,17 +38,17 @@ def demo(settings: Settings) -> None:
     home = settings.data / "demo"
     _compose(home / "music")
     its_own = msgspec.structs.replace(settings, data=home, library=(home / "music",), exclude=())
-    with private_server(PrivateOrder(its_own, "hum", with_page=True)) as server:
+    with private_server(PrivateServerConfig(its_own, "hum", with_page=True)) as server:
         click.echo("The demo library:\n" + "".join(f"  {tune.title}\n" for tune in TUNES))
         click.echo(f"While the demo runs, its web page is at {_page_link(server)}\n")
         events = EventQueue()
         try:
             with capturing(settings.microphone, events.deliver) as device:
-                note(f"Listening on {device.name}. Hum any part of one, in any key.")
+                note(f"{listening_on(device.name)}. Hum any part of one of these tunes, in any key.")
                 _listen(server, events, "microphone")
         except MicrophoneError as error:
             note(str(error))
-            note(f'So here is a built-in hum of "{(tune := random.choice(TUNES)).title}".')
+            note(f'Searching instead with a synthesised hum of "{(tune := random.choice(TUNES)).title}".')
             with _humming(tune, (events := EventQueue()).deliver):
                 _listen(server, events, "built-in hum")
         click.echo("\nFor your own music: humdinger listen --library FOLDER, or humdinger serve FOLDER")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from humdinger.agent.commands.flags import json_flag, seconds_flag
-from humdinger.agent.evaluation.labels import Labelled, read_labels
+from humdinger.agent.evaluation.labels import LabelledQuery, read_labels
 from humdinger.agent.evaluation.scores import TOPS, Outcome, summarise
 from humdinger.agent.network.client import Connection
 from humdinger.agent.network.connecting import connected
@@ -26,16 +26,16 @@ from humdinger.shared.settings import Settings
 @json_flag
 @with_settings("mode", "server", "library")
 def evaluate(settings: Settings, file: Path, seconds: float | None, as_json: bool) -> None:
-    """Measure accuracy and timing on labelled recordings.
+    """Measure accuracy and speed on labelled recordings.
 
-    The columns are query and track, with paths relative to the file. Join several right answers with |, and leave
-    track empty where the right answer is none.
+    QUERIES.csv has the columns query (a recording) and track (its right answer), with paths relative to that file.
+    Join several right answers with |, and leave track empty for a query that is not in the library.
     """
     labels = read_labels(file)
     if settings.library and (
         absent := [track for label in labels for track in label.tracks if not (label.folder / track).exists()]
     ):
-        note(f"{len(absent)} right answers are not files, such as {absent[0]}; only ids and titles can match.")
+        note(f"{len(absent)} right answers, such as {absent[0]}, are not files, so they count only as ids or titles.")
     start = StartQuery(settings.mode, max(TOPS))
     with (
         connected(settings, settings.mode) as connection,
@@ -47,7 +47,7 @@ def evaluate(settings: Settings, file: Path, seconds: float | None, as_json: boo
         raise SystemExit(1)
 
 
-def _ask(connection: Connection, label: Labelled, start: StartQuery, seconds: float | None) -> Outcome:
+def _ask(connection: Connection, label: LabelledQuery, start: StartQuery, seconds: float | None) -> Outcome:
     began_s = time.perf_counter()
     rankings: list[Ranking] = []
     try:
@@ -71,7 +71,7 @@ def _lines(figures: dict[str, Any]) -> list[str]:
         "  ".join(f"top-{top} {figures[f'top_{top}']:.1f} %" for top in TOPS),
         "mean reciprocal rank {mean_reciprocal_rank:.3f}".format_map(figures),
         "",
-        "verdict  given  leader right",
+        "verdict  given   top-1 right",
         *(
             "{:7} {given:6} {leader_right:13}".format(verdict, **tally)
             for verdict, tally in figures["verdicts"].items()

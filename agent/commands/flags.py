@@ -17,15 +17,19 @@ def _finite(_: click.Context, __: click.Parameter, value: float | None) -> float
 
 
 def amount_flag(name: str, help_text: str) -> Callable[[Command], Command]:
+    """An option that takes a finite number above zero."""
     return click.option(name, type=float, callback=_finite, metavar="N", help=help_text)
 
 
-json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
-seconds_flag = amount_flag("--seconds", "Hear at most the first N seconds.")
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
+seconds_flag = amount_flag("--seconds", "Use at most the first N seconds of sound.")
 
 
 def answer_flags(command: Command) -> Command:
-    updates_flag = click.option("--updates", is_flag=True, help="Print each earlier ranking too.")
+    """Add `--seconds`, `--json` and `--updates` to a command."""
+    updates_flag = click.option(
+        "--updates", is_flag=True, help="Also print the provisional rankings before the final one."
+    )
     return seconds_flag(json_flag(updates_flag(command)))
 
 

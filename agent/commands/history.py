@@ -45,7 +45,7 @@ def history(
     clear: bool,
     yes: bool,
 ) -> None:
-    """Show, export or clear what the monitors have heard."""
+    """Show, export or delete the plays that `humdinger monitor` has logged."""
     if as_csv + as_json + clear > 1 or (clear and limit):
         raise click.UsageError("Give only one of --csv, --json and --clear, and --clear without --limit.")
     with connected(settings, or_stored=not clear) as connection:

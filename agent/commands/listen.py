@@ -7,7 +7,7 @@ import click
 from humdinger.agent.capture.microphone import capturing
 from humdinger.agent.commands.flags import answer_flags
 from humdinger.agent.streaming.events import EventQueue
-from humdinger.agent.ui.output import PlainReport, note
+from humdinger.agent.ui.output import PlainReport, listening_on, note
 from humdinger.shared.messages import StartQuery
 from humdinger.shared.options import with_settings
 from humdinger.shared.settings import Settings
@@ -17,10 +17,13 @@ from humdinger.shared.settings import Settings
 @answer_flags
 @with_settings("mode", "top", "microphone", "server", "library")
 def listen(settings: Settings, seconds: float | None, as_json: bool, updates: bool) -> None:
-    """Hum, sing or whistle, or let the room play. It stops once sure, when you fall silent, or on Ctrl-C."""
+    """Identify a tune that you hum, sing or whistle, or a recording that is playing.
+
+    It stops when it is sure, when you fall silent, or on Ctrl-C.
+    """
     events = EventQueue()
     with capturing(settings.microphone, events.deliver) as device:
-        note(f"Listening on {device.name}.")
+        note(listening_on(device.name) + ".")
         # The microphone is running, so nothing is lost while the rest loads and connects.
         from humdinger.agent.network.connecting import connected
         from humdinger.agent.streaming.live import listen_live

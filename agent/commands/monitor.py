@@ -16,7 +16,7 @@ from humdinger.agent.network.connecting import connected
 from humdinger.agent.streaming.files import source_of
 from humdinger.agent.streaming.interruptible import call_interruptibly, interruptible
 from humdinger.agent.streaming.monitoring import BLOCK_S, follow, microphone_sound
-from humdinger.agent.ui.output import incompleteness, note, print_json
+from humdinger.agent.ui.output import indexing_warning, listening_on, note, print_json
 from humdinger.agent.ui.plays import play_json, play_line
 from humdinger.shared.clock import steady_s
 from humdinger.shared.decoding import decode, open_audio, sound_of
@@ -35,8 +35,8 @@ from humdinger.shared.settings import Settings
 from humdinger.shared.text import label, path_text
 from humdinger.shared.urls import is_url
 
-_RETRY_S = 2.0
-_SAME_TROUBLE_S = 60.0  # One that is back sooner is not told again.
+_RETRY_S = 2.0  # Shorter misses less music after a break, and asks a dead server more often.
+_SAME_TROUBLE_S = 60.0  # An error that comes back sooner than this is not printed again.
 _FILE_BLOCK_S = 8.0
 _FRESH_S = 30.0  # A request that has waited longer, as for a library to be indexed, may have been dropped.
 
@@ -44,15 +44,20 @@ _FRESH_S = 30.0  # A request that has waited longer, as for a library to be inde
 @click.command()
 @click.argument("source", metavar="[FILE|URL]", required=False)
 @json_flag
-@click.option("--updates", is_flag=True, help="With --json, print each play when it begins, too.")
+@click.option("--updates", is_flag=True, help="With --json, also print each play when it begins.")
 @click.option(
-    "--room", "--name", "name", type=path_text, metavar="NAME", help="Where it listens.  [default: this machine's name]"
+    "--room",
+    "--name",
+    "name",
+    type=path_text,
+    metavar="NAME",
+    help="The room to log plays under.  [default: the host name]",
 )
 @with_settings("microphone", "server", "library")
 def monitor(settings: Settings, source: str | None, as_json: bool, updates: bool) -> None:
-    """Report each play heard by the microphone or at a stream URL, until stopped; or list the tracks in a FILE.
+    """Log each track heard by the microphone or in a stream, until stopped; or list the tracks in a FILE.
 
-    It waits out a lost server, microphone or stream. The server keeps live plays under --name, for `history`.
+    It reconnects to a lost server, microphone or stream. The server keeps the plays, for `humdinger history`.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log = _PlayLog(as_json, updates)
@@ -165,12 +170,12 @@ def _monitor_for_ever(settings: Settings, url: _Url | None, log: _PlayLog) -> No
 
 def _microphone(settings: Settings, connection: Connection) -> Generator[Floats]:
     return microphone_sound(
-        settings.microphone, lambda name: note(f"Listening on {name}, with the server at {connection.address}.")
+        settings.microphone, lambda name: note(f"{listening_on(name)}, with the server at {connection.address}.")
     )
 
 
 def _monitor_once(connection: Connection, name: str, sound: Generator[Floats], log: _PlayLog) -> None:
-    if warning := incompleteness(connection.ask(GetStatus(), Status)):
+    if warning := indexing_warning(connection.ask(GetStatus(), Status)):
         note(warning)
 
     def heard() -> Iterator[Floats]:

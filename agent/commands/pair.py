@@ -6,7 +6,7 @@ from contextlib import closing
 import click
 
 from humdinger.agent.network.client import Connection
-from humdinger.agent.network.connecting import NO_SERVER, answering
+from humdinger.agent.network.connecting import NO_SERVER, reachable_servers
 from humdinger.shared import pairing, protocol
 from humdinger.shared.credentials import Credential, save_credential
 from humdinger.shared.errors import HumdingerError, ServerError, UnpairedError
@@ -20,11 +20,14 @@ from humdinger.shared.text import printable
 @click.argument("parts", metavar="CODE", nargs=-1, required=True)
 @with_settings("server", "name")
 def pair(settings: Settings, parts: tuple[str, ...]) -> None:
-    """Pair with the server that gave CODE. It is needed once, and holds when the server's address changes."""
+    """Pair this machine with the server that gave CODE; `humdinger clients invite` there prints one.
+
+    This is needed only once, even if the server's address changes.
+    """
     code = pairing.clean_code("".join(parts))
     failure: HumdingerError = ServerError(NO_SERVER)
     tried = set()
-    with closing(answering(settings)) as connections:
+    with closing(reachable_servers(settings)) as connections:
         for connection in connections:
             with closing(connection):
                 if connection.fingerprint in tried:

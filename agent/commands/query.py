@@ -27,7 +27,7 @@ _Answer = Ranking | UnreadableFileError
 @answer_flags
 @with_settings("mode", "top", "server", "library")
 def query(settings: Settings, files: tuple[str, ...], seconds: float | None, as_json: bool, updates: bool) -> None:
-    """Find what each FILE hums or plays; - is standard input."""
+    """Identify the hum or the recording in each audio FILE. Give - to read standard input."""
     start, all_answered = StartQuery(settings.mode, settings.top, updates), True
 
     def ask(connection: Connection, file: str) -> _Answer:

@@ -8,7 +8,7 @@ import click
 from humdinger.agent.commands.flags import amount_flag, json_flag, track_reference
 from humdinger.agent.network.connecting import connected
 from humdinger.agent.ui.m3u import write_playlist
-from humdinger.agent.ui.output import incompleteness, note, print_json, result_lines, results_json
+from humdinger.agent.ui.output import indexing_warning, note, print_json, result_lines, results_json
 from humdinger.shared.errors import HumdingerError
 from humdinger.shared.messages import GetPlaylist, GetSimilar, Tracks
 from humdinger.shared.options import with_settings
@@ -18,13 +18,22 @@ from humdinger.shared.text import clock, counted
 
 @click.command()
 @click.argument("words", metavar="TRACK", nargs=-1, required=True)
-@click.option("--and", "others", metavar="TRACK", multiple=True, help="A further seed.")
-@click.option("--playlist", type=click.Path(dir_okay=False, path_type=Path), help="Write an M3U8 playlist.")
-@click.option("--count", type=click.IntRange(1, 1000), metavar="N", help="Tracks in the playlist.  [default: 25]")
-@amount_flag("--minutes", "The playlist's length.")
-@click.option("--per-artist", type=click.IntRange(1, 1000), default=3, show_default=True, metavar="N", help="At most.")
-@click.option("--relative", is_flag=True, help="Write paths relative to the playlist.")
-@click.option("--prefix", nargs=2, metavar="OLD NEW", help="Replace the start of each path.")
+@click.option("--and", "others", metavar="TRACK", multiple=True, help="Match the sound of this track too; repeatable.")
+@click.option("--playlist", type=click.Path(dir_okay=False, path_type=Path), help="Write a playlist to this M3U8 file.")
+@click.option("--count", type=click.IntRange(1, 1000), metavar="N", help="Make a playlist of N tracks.  [default: 25]")
+@amount_flag("--minutes", "Make a playlist of about N minutes.")
+@click.option(
+    "--per-artist",
+    type=click.IntRange(1, 1000),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Put at most N tracks by one artist in a playlist.",
+)
+@click.option("--relative", is_flag=True, help="Write paths relative to the playlist file.")
+@click.option(
+    "--prefix", nargs=2, metavar="OLD NEW", help="In the playlist file, replace OLD at the start of each path by NEW."
+)
 @json_flag
 @with_settings("top", "server", "library")
 def similar(
@@ -71,4 +80,4 @@ def similar(
         print_json(head | counts | {"results": results_json(reply.results)})
     else:
         lines = result_lines(reply.results, positions=False) or ["The library holds no other recordings."]
-        click.echo("\n".join(filter(None, [*lines, incompleteness(reply)])))
+        click.echo("\n".join(filter(None, [*lines, indexing_warning(reply)])))

@@ -20,7 +20,7 @@ _tone = partial(tone, rate_hz=RATE_HZ)
 
 
 def arrange(tune: DemoTune, seed: int) -> Floats:
-    """The tune twice, over chords, bass and a hi-hat; the seed picks the key and the lead."""
+    """Synthesise the tune twice, over chords, bass and a hi-hat. The seed picks the key and the lead sound."""
     rng = np.random.default_rng(seed)
     key, lead = int(rng.integers(3, 9)), _LEADS[seed % len(_LEADS)]
     beat_s, notes = 60 / tune.beats_per_minute, tune.notes()
@@ -45,7 +45,7 @@ def arrange(tune: DemoTune, seed: int) -> Floats:
 
 
 def hum(tune: DemoTune, seed: int, first_note: int = 0, seconds: float = 10.0, octave: int = -1) -> Floats:
-    """In a key and tempo of its own, a little out of tune and out of time."""
+    """Synthesise a hum of the tune, in a random key and tempo, a little out of tune and out of time."""
     rng = np.random.default_rng(seed)
     key, beat_s = 12 * octave + rng.uniform(0, 5), 60 / tune.beats_per_minute * rng.uniform(0.88, 1.12)
     sound = 0.003 * rng.standard_normal(round(seconds * RATE_HZ)).astype(np.float32)
@@ -62,7 +62,7 @@ def hum(tune: DemoTune, seed: int, first_note: int = 0, seconds: float = 10.0, o
 
 
 def write_flac(file: Path, sound: Floats, **tags: str) -> None:
-    """Whole or not at all."""
+    """Write mono sound at `RATE_HZ` as a FLAC file, atomically."""
     draft = file.with_name(f".{file.name}")
     with av.open(str(draft), "w", format="flac") as container:
         container.metadata.update(tags)

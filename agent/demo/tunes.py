@@ -10,6 +10,8 @@ _OCTAVES = {",": 48, "": 60, "'": 72}
 
 @dataclass(frozen=True)
 class DemoTune:
+    """A melody in a small text notation, with its tempo and metre."""
+
     title: str
     artist: str
     beats_per_minute: int

@@ -12,14 +12,19 @@ _SEPARATORS = ",;\t"
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledQuery:
+    """One row of the file: a query's path and its right answers. Relative paths start from `folder`."""
+
     query: Path
     tracks: tuple[str, ...]
     """The right answers as written; none if the query is not in the library."""
     folder: Path
 
     def is_right(self, result: Result) -> bool:
-        """By path, id or a taught tune's title. A server may keep the music elsewhere, so paths need only end alike."""
+        """Whether the result is a right answer, by its path, its id or a taught tune's title.
+
+        A server may keep the music elsewhere, so paths need only end alike.
+        """
         paths = [path.replace("\\", "/") for path in (result.path, *result.copies) if path]
         return any(
             track == result.id
@@ -34,8 +39,8 @@ class Labelled:
         return path.endswith("/" + "/".join(part for part in track.split("/") if part not in ("", ".", "..")))
 
 
-def read_labels(file: Path) -> list[Labelled]:
-    """The rows under a header with the columns `query` and `track`, as a person or a spreadsheet saves them."""
+def read_labels(file: Path) -> list[LabelledQuery]:
+    """Read the rows under a header with the columns `query` and `track`, as a person or a spreadsheet saves them."""
     try:
         text = file.read_text(encoding="utf-8-sig")
         rows, header = _rows_after_header(file, text)
@@ -51,7 +56,7 @@ def read_labels(file: Path) -> list[Labelled]:
                 f"Line {line} of {file} does not fit its header; give both columns, and quote names with commas."
             )
         query, *tracks = (name.strip().replace("\\", "/") for name in (cells["query"], *cells["track"].split("|")))
-        labels.append(Labelled(file.parent / query, tuple(filter(None, tracks)), file.parent))
+        labels.append(LabelledQuery(file.parent / query, tuple(filter(None, tracks)), file.parent))
     if not labels:
         raise UnreadableFileError(f"{file} has a header and no rows; add a query and its track on each line.")
     return labels

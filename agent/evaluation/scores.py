@@ -1,4 +1,4 @@
-"""From the rankings of labelled queries to figures."""
+"""Accuracy and timing figures from the rankings of labelled queries."""
 
 import math
 import statistics
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from humdinger.agent.evaluation.labels import Labelled
+from humdinger.agent.evaluation.labels import LabelledQuery
 from humdinger.shared.messages import Ranking, Verdict
 
 TOPS = (1, 3, 5, 10)
@@ -15,25 +15,32 @@ _MOMENTS_S = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 60)
 
 @dataclass(frozen=True)
 class Outcome:
-    label: Labelled
+    """The rankings that one labelled query got, and how long it took."""
+
+    label: LabelledQuery
     rankings: Sequence[Ranking]
     """One per second heard, and then the final one; none if the file could not be read."""
     elapsed_s: float
 
     def after(self, seconds: float = math.inf) -> Ranking | None:
+        """The latest ranking once this much of the query had been heard, if there was one."""
         return next((ranking for ranking in reversed(self.rankings) if ranking.heard_s <= seconds + 0.02), None)
 
     def place(self, seconds: float = math.inf) -> float:
-        """Of the first right answer, from 1."""
+        """The rank of the first right answer at that time, from 1; infinite if none is listed."""
         results = ranking.results if (ranking := self.after(seconds)) else []
         return next((place for place, result in enumerate(results, 1) if self.label.is_right(result)), math.inf)
 
     def verdict(self, seconds: float = math.inf) -> Verdict:
+        """The verdict at that time."""
         return ranking.verdict if (ranking := self.after(seconds)) else "none"
 
 
 def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Shares are percentages. Accuracy is over the queries that have a right answer; unreadable ones are misses."""
+    """The figures that `evaluate` prints, with shares in percent.
+
+    Accuracy is over the queries that have a right answer; unreadable ones count as misses.
+    """
     answerable = [outcome for outcome in outcomes if outcome.label.tracks]
     places = [outcome.place() for outcome in answerable]
     finals = [ranking for outcome in outcomes if (ranking := outcome.after())]

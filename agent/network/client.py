@@ -27,12 +27,14 @@ _Reply = TypeVar("_Reply")
 
 @dataclass(frozen=True)
 class Address:
+    """A server's host and port."""
+
     host: str
     port: int
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From HOST or HOST:PORT, with or without a scheme."""
+        """Parse HOST or HOST:PORT, with or without a scheme."""
         is_bare_ipv6 = text.count(":") > 1 and "[" not in text
         with suppress(ValueError):
             parts = urlsplit(text if "://" in text else f"//[{text}]" if is_bare_ipv6 else f"//{text}")
@@ -45,7 +47,10 @@ class Address:
 
 
 class Connection:
-    """Opened without trust: nothing is sent until the caller has looked at `fingerprint`."""
+    """A WebSocket over TLS to one server.
+
+    Opening it does not authenticate the server: check `fingerprint` against a pairing before sending anything.
+    """
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -78,13 +83,14 @@ class Connection:
             ) from error
 
     def greet(self, token: str) -> Welcome:
+        """Authenticate with this token, and check the protocol version."""
         welcome = self.ask(Hello(protocol.VERSION, token), Welcome)
         protocol.check_version(server=welcome.protocol)
         self._token = token
         return welcome
 
     def another(self) -> "Connection":
-        """A further connection to the same server, greeted as this one was."""
+        """Open a second connection to the same server, with the same token."""
         other = Connection(self.address)
         if other.fingerprint != self.fingerprint:
             other.close()
@@ -93,11 +99,12 @@ class Connection:
         return other
 
     def ask(self, request: FromClient, expected: type[_Reply]) -> _Reply:
+        """Send a request, and wait for its reply."""
         self.send(request)
         return self.receive(expected)
 
     def send(self, message: FromClient) -> None:
-        """It waits for a server that has fallen behind."""
+        """Send a message. If the server has fallen behind, wait for it first (backpressure)."""
         try:
             with self._still_there():
                 if self._unread_bytes > _UNREAD_BYTES:
@@ -110,7 +117,7 @@ class Connection:
                 self.receive(object, 0)
 
     def receive(self, expected: type[_Reply], timeout_s: float | None = _REPLY_S) -> _Reply:
-        """The next reply; an `error` message is raised."""
+        """Wait for the next reply. An `error` message is raised."""
         with self._still_there():
             return _expect(self._socket.recv(timeout_s), expected)
 
@@ -121,6 +128,7 @@ class Connection:
         return None
 
     def close(self) -> None:
+        """Close the WebSocket."""
         self._socket.close()
 
     @contextmanager

@@ -10,12 +10,18 @@ import msgspec
 
 from humdinger.agent.network.client import Address, Connection
 from humdinger.agent.network.private_server import private_server
-from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer, load_credentials, save_credential
+from humdinger.shared.credentials import (
+    Credential,
+    PrivateServer,
+    PrivateServerConfig,
+    load_credentials,
+    save_credential,
+)
 from humdinger.shared.errors import ServerError, SettingsError, UnpairedError
 from humdinger.shared.messages import Mode
 from humdinger.shared.settings import Settings
 
-SEARCH_S = 3.0
+SEARCH_S = 3.0  # Longer finds a server on slower Wi-Fi, and delays the news that there is none.
 NO_SERVER = "No server found on this network; start `humdinger serve FOLDER`, or use --server HOST or --library FOLDER."
 
 _HEAD_START_S = 0.1  # A server is mostly where it last was, and then discovery need not even load.
@@ -38,7 +44,7 @@ def connected(settings: Settings, mode: Mode | None = None, or_stored: bool = Fa
                 with suppress(ServerError, UnpairedError):
                     found = _find_paired(settings)
         connection, credential = found or connect_privately(
-            stack.enter_context(private_server(PrivateOrder(settings, mode)))
+            stack.enter_context(private_server(PrivateServerConfig(settings, mode)))
         )
         stack.callback(connection.close)
         connection.greet(credential.token)
@@ -46,6 +52,7 @@ def connected(settings: Settings, mode: Mode | None = None, or_stored: bool = Fa
 
 
 def connect_privately(server: PrivateServer) -> tuple[Connection, Credential]:
+    """Connect to a private server and check its certificate. The caller still has to greet it."""
     connection = Connection(Address(server.credential.host, server.credential.port))
     if connection.fingerprint != server.credential.fingerprint:
         connection.close()
@@ -54,7 +61,7 @@ def connect_privately(server: PrivateServer) -> tuple[Connection, Credential]:
     return connection, server.credential
 
 
-def answering(settings: Settings, last_known: Sequence[Address] = ()) -> Generator[Connection]:
+def reachable_servers(settings: Settings, last_known: Sequence[Address] = ()) -> Generator[Connection]:
     """Connections to the named server, or to all that can be found, as they open. The caller closes them.
 
     The first of `last_known` has a head start, so that of several servers the same one answers each time.
@@ -111,7 +118,7 @@ def _find_paired(settings: Settings) -> tuple[Connection, Credential]:
     credentials = load_credentials()
     stranger = None
     last_known = [Address(credential.host, credential.port) for credential in credentials.values()]
-    with closing(answering(settings, last_known)) as connections:
+    with closing(reachable_servers(settings, last_known)) as connections:
         for connection in connections:
             if credential := credentials.get(connection.fingerprint):
                 if (address := connection.address) != Address(credential.host, credential.port):

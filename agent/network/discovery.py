@@ -1,4 +1,4 @@
-"""Hearing which servers advertise themselves on the home network."""
+"""Finding servers on the home network by mDNS (DNS-SD)."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +15,7 @@ _DETAILS_MS = 1000
 
 @dataclass(frozen=True)
 class Advertisement:
-    """What a server claims. Anyone can claim anything; only its certificate proves who it is."""
+    """A server's mDNS record. It is not authenticated; only the certificate proves who a server is."""
 
     name: str
     fingerprint: str

@@ -1,4 +1,4 @@
-"""A server of one's own, for `--library` and the demo: a child process on loopback."""
+"""The private server of `--library` and the demo: a child process on loopback."""
 
 import pickle
 import subprocess
@@ -9,12 +9,12 @@ from contextlib import contextmanager
 import msgspec
 
 from humdinger.agent.extra import require_server_extra
-from humdinger.shared.credentials import PrivateOrder, PrivateServer
+from humdinger.shared.credentials import PrivateServer, PrivateServerConfig
 from humdinger.shared.errors import AlreadyExplainedError, ServerError
 
 
 @contextmanager
-def private_server(order: PrivateOrder) -> Iterator[PrivateServer]:
+def private_server(config: PrivateServerConfig) -> Iterator[PrivateServer]:
     """Index the library and serve it. The child ends when its input closes, so also if we are killed."""
     require_server_extra()
     command = [sys.executable, "-P", "-m", "humdinger.agent", "private-server"]
@@ -25,7 +25,7 @@ def private_server(order: PrivateOrder) -> Iterator[PrivateServer]:
         command, stdin=pipe, stdout=pipe, stderr=sys.stderr, start_new_session=True, creationflags=own_group
     ) as child:
         assert child.stdin and child.stdout
-        pickle.dump(order, child.stdin)
+        pickle.dump(config, child.stdin)
         child.stdin.flush()
         if not (line := child.stdout.readline()):
             if child.wait() > 0:

@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from humdinger.agent.network.client import Connection
 
 _MOST_BLOCKS = round(30 / BLOCK_S)
-_BLOCKS_AT_ONCE = 64
+_BLOCKS_AT_ONCE = 64  # More catches up with fewer rankings, but makes larger messages.
 
 
 class EventQueue:
-    """Keeps the latest 30 s of sound while nobody takes it, as when connecting."""
+    """One queue for microphone blocks and server replies, so that a live loop can wait for both.
+
+    While nobody takes from it, as when connecting, it keeps the latest 30 s of sound.
+    """
 
     def __init__(self) -> None:
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -25,23 +28,25 @@ class EventQueue:
 
     @property
     def is_caught_up(self) -> bool:
+        """Whether at most one event is waiting."""
         return self._events.qsize() < 2
 
     def deliver(self, block: Block) -> None:
+        """Add a block, from the audio thread. If the queue is full, the oldest block is dropped."""
         if self._events.qsize() >= _MOST_BLOCKS and not isinstance(oldest := self._events.get(), Block):
             self._events.put(oldest)
         self._last_block_s = time.monotonic()
         self._events.put(block)
 
     def drop_if_stale(self) -> bool:
-        """After a wait too long to keep all of its sound, begin afresh. Returns whether it was."""
+        """Empty the queue if it has overflowed, and return whether it had."""
         stale = self._events.qsize() >= _MOST_BLOCKS
         if stale:
             self._events = queue.SimpleQueue()
         return stale
 
     def follow(self, connection: "Connection") -> None:
-        """Have all of the connection's replies, and its end, arrive here."""
+        """Start a thread that queues the connection's replies, and the error that ends it."""
 
         def receive() -> None:
             try:
@@ -71,7 +76,7 @@ class EventQueue:
         return blocks, replies
 
     def replies(self) -> Iterator[Any]:
-        """The replies still to come, once sound no longer matters."""
+        """Yield the replies as they come, and discard the sound."""
         while True:
             if isinstance(event := self._events.get(), HumdingerError):
                 raise event

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import TypeVar
 
-from humdinger.agent.capture.conversion import Converter
+from humdinger.agent.capture.conversion import BlockConverter
 from humdinger.agent.capture.microphone import MUTED
 from humdinger.agent.network.client import Connection
 from humdinger.agent.streaming.events import EventQueue
@@ -26,7 +26,7 @@ def listen_live(
     show: Callable[[Ranking], None],
     draw: bool,
 ) -> None:
-    """One query. The events must be following the connection."""
+    """Run one query from the microphone, and pass each ranking to `show`. `events` must follow the connection."""
     with open_view(draw) as view:
         heard_anything = _stream(connection, events, start, seconds, view, show)
         final = _last_reply(events, Ranking)
@@ -36,7 +36,7 @@ def listen_live(
 
 
 def teach_live(connection: Connection, events: EventQueue, start: StartTake, seconds: float) -> Lessons:
-    """One take."""
+    """Record one take from the microphone, and return what the server has stored for its track."""
     with open_view(draw=True) as view:
         if not _stream(connection, events, start, seconds, view, lambda _: None):
             raise MicrophoneError(MUTED)
@@ -52,7 +52,7 @@ def _stream(
     show: Callable[[Ranking], None],
 ) -> bool:
     """Send features until it is time to stop, or Ctrl-C. Returns whether any sample was not zero."""
-    converter, endpointer = Converter(), Endpointer(seconds)
+    converter, endpointer = BlockConverter(), Endpointer(seconds)
     writer = FeatureWriter(start.mode if isinstance(start, StartQuery) else "teach")
     samples_left = round(seconds * RATE_HZ) if seconds else 2**62
     heard_anything = False

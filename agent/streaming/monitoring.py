@@ -1,11 +1,11 @@
-"""Following what plays, for as long as there is sound to follow."""
+"""The monitor's stream: spectral peaks go to the server, and plays come back."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext, suppress
 
 from humdinger.agent.capture import microphone
-from humdinger.agent.capture.conversion import Converter
+from humdinger.agent.capture.conversion import BlockConverter
 from humdinger.agent.network.client import Connection
 from humdinger.agent.streaming.events import EventQueue
 from humdinger.shared.clock import steady_s
@@ -18,14 +18,17 @@ from humdinger.shared.messages import End, Features, Plays, StartMonitor
 from humdinger.shared.protocol import MAX_MONITOR_S
 
 BLOCK_S = 0.5
-_HANGOVER_S = 8.0  # A quiet passage is not silence.
+_HANGOVER_S = 8.0  # Longer keeps a play through quieter passages, and sends more after the music ends.
 _LEAD_IN_BLOCKS = 6  # Sound is recognised as such only after it has begun.
-_SLEPT_S = 10.0
+_SLEPT_S = 10.0  # A gap this long is sleep. Shorter would also restart the stream on a busy machine.
 
 
 def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -> Generator[Floats]:
-    """Blocks of about `BLOCK_S`, until the microphone goes or the machine has slept."""
-    events, converter = EventQueue(), Converter()
+    """Yield the microphone's sound in blocks of about `BLOCK_S`.
+
+    Raises `MicrophoneError` when the microphone stops, or the machine has slept.
+    """
+    events, converter = EventQueue(), BlockConverter()
     blocks: list[microphone.Block] = []
     with microphone.capturing(choice, events.deliver) as device:
         on_open(device.name)
@@ -34,7 +37,7 @@ def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -
             blocks += events.take()[0]
             # The stream's clock stands still in sleep, and would give every later play the wrong time.
             if steady_s() - last_s > _SLEPT_S:
-                raise MicrophoneError("The machine has slept.")
+                raise MicrophoneError("Listening was interrupted while the machine slept.")
             last_s = steady_s()
             if len(blocks) * microphone.BLOCK_S >= BLOCK_S:
                 yield converter.push(blocks)
@@ -42,7 +45,7 @@ def microphone_sound(choice: int | str | None, on_open: Callable[[str], None]) -
 
 
 def audible(blocks: Iterable[Floats]) -> Iterator[Features | None]:
-    """For each block its peaks, or None in silence. It ends before the limit on a stream's length."""
+    """Gate live sound: yield the peaks of each block, or None in silence. It ends at `MAX_MONITOR_S`."""
     writer, activity = FeatureWriter("monitor"), ActivityDetector()
     held: deque[Features] = deque(maxlen=_LEAD_IN_BLOCKS)
     for block in blocks:
@@ -70,7 +73,7 @@ def _all_peaks(blocks: Iterable[Floats]) -> Iterator[Features]:
 def follow(
     connection: Connection, start: StartMonitor, blocks: Iterable[Floats], report: Callable[[Plays], None]
 ) -> None:
-    """Stream the blocks until they end, or fail, or the server goes."""
+    """Stream the blocks until they end or the server is lost, and pass the plays that it finds to `report`."""
     connection.send(start)
     refused = False
     try:

@@ -29,7 +29,17 @@ def note(text: str) -> None:
         click.echo(printable(text), err=True)
 
 
+def listening_on(device_name: str) -> str:
+    """The start of the remark that names the microphone in use. Linux calls the system's own choice just "default"."""
+    return (
+        "Listening on the default microphone"
+        if device_name == "default"
+        else f'Listening on the microphone "{device_name}"'
+    )
+
+
 def explain(error: HumdingerError) -> None:
+    """Print an error on standard error, with the tracks to choose from if it has any."""
     if not isinstance(error, AlreadyExplainedError):
         note(str(error))
     for track in error.choices if isinstance(error, ChoiceError) else ():
@@ -37,10 +47,12 @@ def explain(error: HumdingerError) -> None:
 
 
 def print_json(value: Any) -> None:
+    """Print a value as one line of JSON."""
     click.echo(json.dumps(value))
 
 
 def track_json(track: Track) -> dict[str, Any]:
+    """The fields that name a track in all JSON output."""
     names = {name: getattr(track, name) for name in ("id", "path", "title", "artist", "album")}
     return names | ({"orphaned": True} if track.orphaned else {})
 
@@ -51,6 +63,7 @@ def track_label(track: Track) -> str:
 
 
 def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:
+    """The `results` list of the JSON output."""
     return [
         track_json(result)
         | {"confidence": result.confidence, "position_s": result.position_s, "copies": list(result.copies)}
@@ -60,6 +73,7 @@ def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:
 
 
 def ranking_json(query: str, ranking: Ranking) -> dict[str, Any]:
+    """One line of the JSON output; docs/commands.md describes its fields."""
     return {
         "query": query,
         "final": ranking.final,
@@ -73,12 +87,13 @@ def ranking_json(query: str, ranking: Ranking) -> dict[str, Any]:
 
 
 def headline(ranking: Ranking) -> str:
+    """The verdict and the top result as a sentence."""
     if not ranking.results:
         return "Nothing to match was heard" if ranking.tracks_indexed else "No tracks are indexed yet"
     return _HEADLINES[ranking.mode, ranking.verdict].format(label(ranking.results[0]))
 
 
-def incompleteness(reply: Ranking | Tracks | Status) -> str:
+def indexing_warning(reply: Ranking | Tracks | Status) -> str:
     """A warning while the index is incomplete, and otherwise nothing."""
     if reply.tracks_indexed >= reply.tracks_total:
         return ""
@@ -86,15 +101,18 @@ def incompleteness(reply: Ranking | Tracks | Status) -> str:
 
 
 def result_label(result: Result) -> str:
+    """A result's title and artist, with remarks on its copies and whether it is offline."""
     copies = f"  (+{len(result.copies)} {'copy' if len(result.copies) == 1 else 'copies'})" if result.copies else ""
     return track_label(result) + copies + ("  (offline)" if result.offline else "")
 
 
 def position_label(result: Result) -> str:
+    """Where in the track the query began, as a column of fixed width."""
     return f"at {clock(result.position_s):>5}  "
 
 
 def result_lines(results: Sequence[Result], positions: bool = True) -> list[str]:
+    """A numbered line for each result, with its confidence."""
     return [
         f"{place:3}. {result.confidence:4.0%}  {position_label(result) if positions else ''}{result_label(result)}"
         for place, result in enumerate(results, 1)
@@ -111,15 +129,16 @@ class PlainReport:
         self._shown_s = 0
 
     def show(self, ranking: Ranking) -> None:
+        """Print this ranking, if it is one that the user asked for."""
         if not (ranking.final or self._updates):
             return
         if self._as_json:
             print_json(ranking_json(self._query, ranking))
         elif ranking.final:
             lines = [f"{printable(self._query)}: {headline(ranking)}  ({ranking.heard_s:.1f} s heard)"]
-            lines += [*result_lines(ranking.results, ranking.mode != "similar"), incompleteness(ranking)]
+            lines += [*result_lines(ranking.results, ranking.mode != "similar"), indexing_warning(ranking)]
             click.echo("\n".join(filter(None, lines)))
         elif ranking.results and int(ranking.heard_s) > self._shown_s:  # A line a second is enough to read.
             leader, self._shown_s = ranking.results[0], int(ranking.heard_s)
-            line = f"{ranking.heard_s:5.1f} s {leader.confidence:4.0%}  {label(leader)}  {incompleteness(ranking)}"
+            line = f"{ranking.heard_s:5.1f} s {leader.confidence:4.0%}  {label(leader)}  {indexing_warning(ranking)}"
             click.echo(line.rstrip())

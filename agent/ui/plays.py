@@ -9,7 +9,7 @@ from humdinger.shared.text import clock
 
 
 def play_json(play: Play, live: bool) -> dict[str, Any]:
-    """A live play has times of day; one in a file has times in that file."""
+    """A play as JSON fields. A live play has times of day; one in a file has seconds from its start."""
     if live:
         start, end = _times(play)
         times: dict[str, Any] = {
@@ -28,6 +28,7 @@ def play_json(play: Play, live: bool) -> dict[str, Any]:
 
 
 def play_line(play: Play, live: bool) -> str:
+    """A play as a line of text, with times as in `play_json`."""
     start, end = _times(play)
     if live:
         span = f"{start:%Y-%m-%d %H:%M:%S} - {f'{end:%H:%M:%S}' if play.ended else 'playing '}"

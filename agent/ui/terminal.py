@@ -11,12 +11,12 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from humdinger.agent.capture.microphone import MUTED
-from humdinger.agent.ui.output import headline, incompleteness, position_label, result_label
+from humdinger.agent.ui.output import headline, indexing_warning, position_label, result_label
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.pitch import PITCH, VOICED, energy_db
 from humdinger.shared.messages import Ranking
 
-_REDRAW_S = 0.11
+_REDRAW_S = 0.11  # Shorter is smoother, and takes more processor time.
 _WIDEST = 100
 _PITCH_ROWS = 5
 _METER_CELLS = 24
@@ -31,7 +31,10 @@ Line = list[Segment]
 
 
 class TerminalView:
-    """Lines are built as segments, not markup: that is quick, and a tag cannot be taken for a style."""
+    """A `View` that redraws itself in a terminal.
+
+    Lines are built as segments, not markup: that is quick, and a title cannot be taken for a style.
+    """
 
     def __init__(self) -> None:
         self._live = Live(
@@ -56,11 +59,13 @@ class TerminalView:
         self._live.stop()
 
     def hear(self, pitch: Records, heard_s: float, heard_anything: bool) -> None:
+        """Add these `PITCH` records to the pitch line and the level meter."""
         self._pitch = np.concatenate([self._pitch, pitch])[-2 * _WIDEST :]
         self._heard_s, self._seems_muted = heard_s, heard_s > 3 and not heard_anything
         self._draw(after_s=1.5 * _REDRAW_S if self._ranking else _REDRAW_S)  # A ranking is about to come.
 
     def rank(self, ranking: Ranking) -> None:
+        """Show this ranking in place of the last."""
         self._ranking = ranking
         self._draw(after_s=_REDRAW_S)
 
@@ -107,7 +112,7 @@ class TerminalView:
         ranking = self._ranking
         if self._seems_muted:
             yield [Segment(MUTED, _WARNING)]
-        if ranking and (warning := incompleteness(ranking)):
+        if ranking and (warning := indexing_warning(ranking)):
             yield [Segment(warning, _WARNING)]
         if not (ranking and ranking.results):
             return

@@ -10,6 +10,8 @@ from humdinger.shared.messages import Ranking
 
 
 class View(Protocol):
+    """The display of a live query."""
+
     def hear(self, pitch: Records, heard_s: float, heard_anything: bool) -> None:
         """Take the latest `PITCH` records."""
 
@@ -27,7 +29,7 @@ class _Unseen:
 
 @contextmanager
 def open_view(draw: bool) -> Iterator[View]:
-    """A view that updates in place if that is wanted and standard output is a terminal."""
+    """Open a `TerminalView` if `draw` is set and standard output is a terminal, or else a view that shows nothing."""
     if not (draw and sys.stdout.isatty()):
         yield _Unseen()
         return

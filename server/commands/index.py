@@ -24,8 +24,8 @@ _FAILURES_SHOWN = 10
 
 @click.command()
 @click.argument("folders", metavar="FOLDER...", nargs=-1)
-@click.option("--forget", is_flag=True, help="Take these folders out of the library instead.")
-@click.option("--cluster", metavar="ADDRESS", help="Analyse on the Dask cluster with this scheduler.")
+@click.option("--forget", is_flag=True, help="Remove these folders from the library. No music is deleted.")
+@click.option("--cluster", metavar="ADDRESS", help="Analyse on a Dask cluster, whose scheduler is at ADDRESS.")
 @with_settings("exclude")
 def index(settings: Settings, forget: bool, cluster: str | None) -> None:
     """Index music folders and exit. Only new and changed files are read."""
@@ -92,6 +92,7 @@ def index_with_progress(
 
 
 def log_to_stderr(quiet: bool) -> None:
+    """Set up logging: bare warnings if `quiet`, and otherwise also information, with times."""
     logging.basicConfig(
         format="%(message)s" if quiet else "%(asctime)s %(levelname)s %(message)s",
         datefmt="%Y-%m-%d %H:%M:%S",

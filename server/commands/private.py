@@ -14,7 +14,7 @@ from humdinger.server.commands.index import index_with_progress, log_to_stderr
 from humdinger.server.library.storage.store import Store
 from humdinger.server.library.warm_up import warm_up, warm_up_elsewhere
 from humdinger.server.session.state import AppState
-from humdinger.shared.credentials import Credential, PrivateOrder, PrivateServer
+from humdinger.shared.credentials import Credential, PrivateServer, PrivateServerConfig
 from humdinger.shared.standard_streams import detach_stdin
 
 _LOADING_S = 1.5  # Kernels that are compiled already load within this.
@@ -24,18 +24,18 @@ _LOADING_S = 1.5  # Kernels that are compiled already load within this.
 def private_server() -> None:
     """Read settings from the parent, index its library, print how to connect, and serve until the parent ends."""
     from_parent = detach_stdin()
-    order: PrivateOrder = pickle.load(from_parent)
-    settings = order.settings
+    config: PrivateServerConfig = pickle.load(from_parent)
+    settings = config.settings
     threading.Thread(target=_exit_with_parent, args=[from_parent], daemon=True).start()
     log_to_stderr(quiet=True)
-    warming = threading.Thread(target=warm_up, args=[order.mode], daemon=True)
+    warming = threading.Thread(target=warm_up, args=[config.mode], daemon=True)
     warming.start()
     if settings.library:
         index_with_progress(Store(settings.data), settings.library, settings.exclude, remember=False)
     state = AppState(settings, settings.library)
     listeners = Listeners(state, LOOPBACK, 0, 0)
     _wait_for(warming)
-    if order.with_page:
+    if config.with_page:
         threading.Thread(target=warm_up_elsewhere, daemon=True).start()
     credential = Credential(state.access.fingerprint, state.access.owner_token, settings.name, LOOPBACK, listeners.port)
     click.echo(msgspec.json.encode(PrivateServer(credential, f"http://{LOOPBACK}:{listeners.local_port}/")))

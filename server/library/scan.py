@@ -21,7 +21,7 @@ _HIDDEN = ".[!.0-9]*"  # ._*, .Trash and .snapshots; but "...Baby One More Time"
 
 
 class ScannedFile(Struct, frozen=True, gc=False):
-    """A music file."""
+    """A music file as a scan found it: its size in bytes, its modification time, and the CUE sheets beside it."""
 
     size: int
     modified_s: float
@@ -33,7 +33,7 @@ class ScannedFile(Struct, frozen=True, gc=False):
 
 
 class Scan:
-    """What a folder holds, by paths relative to it, with forward slashes.
+    """One walk of a music folder. `files` holds its music, by relative paths with forward slashes.
 
     Links are followed, but no folder is entered twice, and none that holds the music folder itself.
     """
@@ -41,7 +41,7 @@ class Scan:
     def __init__(self, folder: Path, exclude: Sequence[str] = ()) -> None:
         self.files: dict[str, ScannedFile] = {}
         self.folder_stat_keys: dict[Path, str | None] = {}
-        """A folder's changes when a file is added to it, removed or renamed."""
+        """A folder's key changes when a file is added to it, removed or renamed."""
         self._folder = folder
         inside = folder.as_posix().lower() + "/"
         patterns = (pattern.replace(os.sep, "/").lower() for pattern in exclude)

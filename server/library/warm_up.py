@@ -18,7 +18,7 @@ _NOTE_S = 0.25
 
 
 def warm_up(mode: Mode | None = "auto") -> None:
-    """Search a library of one scale for that scale, with each search that the mode needs."""
+    """Load or compile the kernels of each search that the mode needs, by running it on one synthetic scale."""
     notes = np.array([(step * _NOTE_S, (step + 1) * _NOTE_S, 60 + step) for step in range(10)], NOTE)
     hz = np.repeat(midi_to_hz(notes["midi"]), round(_NOTE_S * RATE_HZ))
     sound = (np.cumsum(hz / RATE_HZ) % 1 - 0.5).astype(np.float32)

@@ -1,1 +1,1 @@
-"""Reading what music files hold besides sound: tags, CUE sheets and MIDI notes."""
+"""File formats: which are music (suffixes.py), and their ids, tags, CUE sheets and MIDI notes."""

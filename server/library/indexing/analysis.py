@@ -24,7 +24,7 @@ def searches_for(path: str | Path) -> dict[str, int]:
 
 
 def analyse(path: Path, entries: Sequence[Entry], names: Collection[str], heartbeat: Heartbeat) -> list[Analysis]:
-    """Decode once, for all of the file's tracks and the named searches."""
+    """Run the named searches' analysers on each track of a file, which is decoded only once."""
     searches = [search for search in SEARCHES if search.name in names]
     if is_midi(path):
         notes = read_tune(path).notes

@@ -75,6 +75,8 @@ class Worker:
         if not any(self._hand_over(order) for _ in range(2)):  # The process may have ended while idle.
             raise LibraryError("An indexing process cannot start; check the free memory, or install Humdinger again.")
         outcome = self._await_outcome()
+        if isinstance(outcome, TransientReadError):
+            self._end()  # It may be left with half-loaded libraries, which would fail every later job.
         if self._closed:
             raise WorkerClosedError
         if isinstance(outcome, UnreadableFileError | LibraryError):
@@ -101,9 +103,9 @@ class Worker:
         with suppress(*_PIPE_BROKE):
             if not (has_hung := self._answers.peek().startswith(_WATCHDOG_REPORT)):
                 return pickle.load(self._answers)
-        if (status := self._end()) in _CRASH_STATUSES or has_hung:
+        if self._end() in _CRASH_STATUSES or has_hung:
             return UnreadableFileError("crashes or hangs the decoder; replace the file")
-        return TransientReadError(f"was being read by a process that ended with status {status}; check the free memory")
+        return TransientReadError("was being read by a process that was killed or gave up; check the free memory")
 
     def _start(self) -> None:
         with self._lock:

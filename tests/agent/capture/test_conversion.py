@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from humdinger.agent.capture.conversion import Converter
+from humdinger.agent.capture.conversion import BlockConverter
 from humdinger.agent.capture.microphone import BLOCK_S, Block, block_samples
 from humdinger.shared.features.framing import RATE_HZ
 
@@ -9,7 +9,7 @@ from humdinger.shared.features.framing import RATE_HZ
 def converted(hz, rate_hz, channels, blocks):
     """A sine, block by block."""
     sound = np.sin(2 * np.pi * hz * np.arange(blocks * block_samples(rate_hz)) / rate_hz).astype(np.float32)
-    converter = Converter()
+    converter = BlockConverter()
     return [
         converter.push([Block(np.repeat(part, channels).tobytes(), channels, rate_hz)])
         for part in np.split(sound, blocks)

@@ -8,7 +8,7 @@ from tests.product import await_line, finished
 
 def listening(user, microphone, *arguments, **options):
     process = user.start(*arguments, env=microphone.environment, **options)
-    assert await_line(process.stderr).startswith("Listening on pulse")
+    assert await_line(process.stderr).startswith('Listening on the microphone "pulse"')
     return process
 
 
@@ -72,7 +72,7 @@ def test_without_portaudio_the_remedy_is_named(user, tmp_path):
 
 def test_the_demo_hums_for_those_without_a_microphone(user):
     shown = user.run("demo", "--microphone", "none that exists")
-    title = shown.stderr.partition('built-in hum of "')[2].partition('"')[0]
+    title = shown.stderr.partition('synthesised hum of "')[2].partition('"')[0]
     assert title and f"That tune is {title}" in shown.stdout
     assert "Twinkle, Twinkle, Little Star" in shown.stdout and shown.stdout.count(" s ") > 3
     assert not (user.home / "data/humdinger/index").exists()

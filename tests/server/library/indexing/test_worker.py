@@ -52,7 +52,7 @@ def test_a_bad_job_costs_only_itself_and_a_slow_one_is_left_alone(monkeypatch):
 
 def test_what_a_lack_of_memory_does_to_a_job_blames_no_file():
     with closing(Worker()) as process:
-        for order, reason in (([fail], "MemoryError: too much"), ([end, signal.SIGKILL], "status -9")):
+        for order, reason in (([fail], "MemoryError: too much"), ([end, signal.SIGKILL], "was killed")):
             with pytest.raises(TransientReadError, match=reason):
                 process.run(*order)
 
