@@ -72,9 +72,9 @@ def test_revoking_ends_audio_and_events_and_only_that_clients(nas, tracks, monke
         response_to(nas, path, nas.access.owner_token) as owners_audio,
         response_to(nas, "/api/events", token) as events,
     ):
-        assert len(open_tracks()) == 2
+        assert len(open_tracks()) == 2 and events.readline().startswith(b"data:")
         nas.access.revoke("guest")
-        assert events.read().count(b"data:") == 1
+        assert events.read() == b"\n"
         wait_for(lambda: len(open_tracks()) == 1, "the revoked client's file to be closed")
         received_bytes = 0
         with suppress(ConnectionError):
