@@ -39,6 +39,17 @@ def require(present, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+@contextmanager
+def small_disk(folder, size):
+    folder.mkdir(exist_ok=True)
+    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], capture_output=True)
+    require(mounting.returncode == 0, "needs the right to mount")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
 def wait_for(condition, what):
     deadline_s = time.monotonic() + PATIENCE_S
     while not (result := condition()):
@@ -100,10 +111,10 @@ class User:
         return [json.loads(line) for line in self.run(*arguments, "--json", **options).stdout.splitlines()]
 
     @contextmanager
-    def serving(self, *arguments, port=0, indexed=True):
+    def serving(self, *arguments, port=0, indexed=True, logs=None):
         """`serve` on loopback, once it has indexed everything."""
         self.home.mkdir(parents=True, exist_ok=True)
-        log = self.home / f"serve-{time.monotonic_ns()}.log"
+        log = (logs or self.home) / f"serve-{time.monotonic_ns()}.log"
         with log.open("w") as file:
             process = self.start("serve", *arguments, "--host", "127.0.0.1", "--port", port, stdout=file, stderr=file)
 

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 from click.testing import CliRunner
@@ -12,19 +10,8 @@ from humdinger.agent.main import humdinger
 from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.shared.errors import LibraryError
 from tests.benchmarks import kills
-from tests.product import finished, require
+from tests.product import finished, small_disk
 from tests.server.library.tools import Library, album, names
-
-
-@contextmanager
-def small_disk(folder, size):
-    folder.mkdir(exist_ok=True)
-    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], capture_output=True)
-    require(mounting.returncode == 0, "needs the right to mount")
-    try:
-        yield folder
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture
