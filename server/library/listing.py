@@ -131,7 +131,7 @@ class _Files:
         self._folders = folders
         query = """
             SELECT number, changes.file, folder, path, error, stamp IS NULL, offline, size, analysed,
-                track, title, artist, album, start_s, duration_s
+                tracks.id, title, artist, album, start_s, duration_s
             FROM changes LEFT JOIN files ON files.id = changes.file LEFT JOIN entries ON entries.file = files.id
                 LEFT JOIN tracks ON tracks.id = track
             WHERE number > ? ORDER BY number"""

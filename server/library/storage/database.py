@@ -109,7 +109,8 @@ class Database:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:  # A table or a column is missing.
+            # The plain code is for a missing table or column, and text that is not UTF-8 comes with no code.
+            if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorcode", 1) == sqlite3.SQLITE_ERROR:
                 raise self._damaged(error) from error
             raise LibraryError(f"Cannot use {self._file} ({error}); check free space and access.") from error
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # The message may quote damaged bytes.

@@ -27,6 +27,8 @@ def test_damage_and_a_wrong_place_are_explained(tmp_path):
     (file := tmp_path / "a.sqlite").write_bytes(b"no database" * 100)
     with pytest.raises(LibraryError, match="damaged"):
         Database(file, {1: FIRST})
+    with pytest.raises(LibraryError, match="damaged"):
+        Database(tmp_path / "c.sqlite", {1: FIRST}).rows("SELECT CAST(X'FF' AS TEXT)")
     with pytest.raises(LibraryError, match="Cannot use"):
         Database(file / "b.sqlite", {1: FIRST})
 
