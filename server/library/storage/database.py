@@ -123,7 +123,7 @@ class Database:
 
 
 def _connect(file: Path | str, text_factory: Callable[[bytes], str] | type[str]) -> sqlite3.Connection:
-    connection = sqlite3.connect(file, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(file, timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
     connection.text_factory = text_factory
     connection.execute("PRAGMA foreign_keys = ON")
     return connection
