@@ -70,7 +70,7 @@ def test_kernels_run_from_a_read_only_install(tmp_path, has_home):
     cache = tmp_path / ("home" if has_home else "__pycache__")
     environment = os.environ | {"XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": ""}
     assert subprocess.check_output([sys.executable, tmp_path / "main.py"], env=environment) == b"1\n"
-    assert bool(list(tmp_path.rglob("*.nbi"))) == has_home
+    assert bool(list(tmp_path.rglob("*.kernel"))) == has_home
 
 
 def test_the_units_are_valid(tmp_path):
