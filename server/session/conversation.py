@@ -80,6 +80,8 @@ class Conversation:
 
         `error` is why the frame after these messages could not be decoded, if it could not.
         """
+        if self.state is State.CLOSED:
+            return []
         replies = []
         try:
             if self.client_id:

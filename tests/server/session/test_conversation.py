@@ -101,3 +101,8 @@ def test_revoking_ends_a_monitors_play_and_abandons_a_query(talk, handlers, star
 def test_a_fault_is_logged_and_not_shown_to_the_client(talk, caplog):
     (reply,) = talk.handle([m.GetClients()])
     assert talk.state is State.CLOSED and "KeyError" in caplog.text and "KeyError" not in reply.message
+
+
+def test_a_stranger_who_was_turned_away_is_answered_no_more(stranger):
+    assert kinds(stranger.handle([m.Hello(protocol.VERSION, "guess")])) == ["unpaired"]
+    assert stranger.handle([m.GetStatus()]) == [] and stranger.state is State.CLOSED
