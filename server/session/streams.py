@@ -9,13 +9,7 @@ from humdinger.shared import protocol
 from humdinger.shared.errors import ProtocolError
 from humdinger.shared.features.pitch import PITCH
 from humdinger.shared.features.stream import FeatureReader
-from humdinger.shared.messages import (
-    Features,
-    Lessons,
-    Ranking,
-    StartQuery,
-    StartTake,
-)
+from humdinger.shared.messages import Features, Lessons, Ranking, StartQuery, StartTake
 
 
 class QueryStream:
@@ -82,4 +76,6 @@ class TakeStream:
         """Store the take, and reply with its track and how many takes that has now."""
         self._state.taught_hums.add(self._track, np.frombuffer(self._pitch, PITCH))
         self._state.refresh()
-        return Lessons([each for each in list_taught(self._state.snapshot) if each.track.id == self._track.id])
+        snapshot = self._state.snapshot
+        track_id = snapshot.as_it_is_now(self._track).id  # Another file may lead by now.
+        return Lessons([each for each in list_taught(snapshot) if each.track.id == track_id])

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from humdinger.server.library.storage import catalogue
+from humdinger.server.session.handlers import open_stream
 from humdinger.server.session.requests import answer
 from humdinger.shared import messages as m
 from tests.product import save, wait_for
@@ -107,3 +108,15 @@ def test_a_signature_goes_with_the_last_hum_or_play_of_its_track(tmp_path, maste
         answer(state, request)
         counts += state.history._rows("SELECT count(*) FROM signatures")[0]
     assert counts == [1, 1, 0]
+
+
+def test_a_take_is_confirmed_though_its_file_was_replaced_while_it_was_hummed(tmp_path, master):
+    old = ffmpeg(master, tmp_path / "music/old.mp3")
+    with watched(tmp_path / "data", old.parent) as state:
+        await_tracks(state, 1)
+        take = open_stream(state, m.StartTake("old"))
+        take.push(hum(OWN_WAY))
+        new = master.rename(old.with_name("new.flac"))
+        old.unlink()
+        wait_for(lambda: [track.path for track in state.snapshot.listing.tracks.values()] == [str(new)], "the new file")
+        assert [(each.track.path, each.takes) for each in take.finish().lessons] == [(str(new), 1)]
