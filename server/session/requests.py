@@ -68,21 +68,29 @@ def list_taught(snapshot: Snapshot) -> list[m.Lesson]:
 def _forget(state: AppState, text: str, is_title: bool) -> m.Lessons:
     snapshot = state.snapshot
     listed = {each.track: each for each in list_taught(snapshot)}
-    titled = [track for track in listed if exact_name(track.title) == exact_name(text)]
+    fitting = [track for track in listed if exact_name(track.title) == exact_name(text)]
     if is_title:
-        if not (fitting := [track for track in titled if track.path is None]):
-            raise RefusedError(f'No taught tune has the title "{text}"; `humdinger teach --list` shows them.')
+        fitting = [track for track in fitting if track.path is None]
     else:
-        words, at_path = set(folded(text).split()), snapshot.names.at_path(text)
-        fitting = [track for track in listed if text in (track.id, track.path) or track in at_path] or [
-            track for track in listed if track in titled or (words and words <= set(words_of(track).split()))
-        ]
+        at_path = snapshot.names.at_path(text)
+        named = [track for track in listed if text in (track.id, track.path) or track in at_path]
+        fitting = named or fitting or _having_words(snapshot, listed, text)
+    if not fitting:
+        raise RefusedError(f'Nothing has been taught for "{text}"; `humdinger teach --list` shows what has.')
     chosen = choose(text, fitting)
     for tune in snapshot.taught:
         if snapshot.as_it_is_now(tune.track) == chosen:
             state.taught_hums.forget(tune.track.id)
     state.refresh()
     return m.Lessons([listed[chosen]])
+
+
+def _having_words(snapshot: Snapshot, taught: Iterable[m.Track], text: str) -> list[m.Track]:
+    """The taught tracks with all these words. A whole title means that track, even if it was never taught."""
+    wanted = folded(text)
+    if any(folded(track.title) == wanted for track in snapshot.names.having(text)):
+        return [track for track in taught if folded(track.title) == wanted]
+    return [track for track in taught if wanted and set(wanted.split()) <= set(words_of(track).split())]
 
 
 def _seed_ids(snapshot: Snapshot, seeds: list[str]) -> list[str]:

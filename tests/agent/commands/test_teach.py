@@ -33,7 +33,7 @@ def test_taught_hums_are_found_listed_and_forgotten_and_outlive_the_index(indexe
             ("Amazing Grace", 1),
             ("Gran's lullaby", 3),
         ]
-        assert "No track fits" in user.run("teach", "--forget", "gran", status=1).stderr
+        assert "Nothing has been taught" in user.run("teach", "--forget", "gran", status=1).stderr
         assert "Forgot Gran's lullaby" in user.run("teach", "--forget", "grans").stdout
         assert user.json("query", hums["Jingle Bells"])[0]["verdict"] == "none"
 

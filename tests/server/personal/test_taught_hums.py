@@ -6,7 +6,9 @@ from humdinger.server.session.state import AppState
 from humdinger.shared import messages as m
 from humdinger.shared.errors import RefusedError
 from humdinger.shared.settings import Settings
-from tests.server.watching import hum, streamed, taught
+from tests.product import save
+from tests.server.library.tools import clip
+from tests.server.watching import await_tracks, hum, streamed, taught, watched
 
 
 @pytest.fixture
@@ -49,3 +51,14 @@ def test_teaching_leaves_the_listing_and_the_indexes_as_they_are(state):
     assert state.snapshot.names.having("mine") == [tune]
     assert state.snapshot.listing is before.listing
     assert state.snapshot.index(likeness.SEARCH) is before.index(likeness.SEARCH)
+
+
+def test_forgetting_a_track_that_was_never_taught_spares_one_with_a_longer_title(tmp_path):
+    for seed, title in enumerate(("Blue", "Blue in Green")):
+        save(tmp_path / f"music/{title}.flac", clip(seed))
+    with watched(tmp_path / "data", tmp_path / "music") as state:
+        await_tracks(state, 2)
+        streamed(state, m.StartTake("blue in green"), hum("Greensleeves"))
+        with pytest.raises(RefusedError, match='Nothing has been taught for "blue"'):
+            answer(state, m.Forget("blue"))
+        assert answer(state, m.Forget("green")).lessons[0].track.title == "Blue in Green"
