@@ -43,6 +43,7 @@ def clients(settings: Settings, action: str, client: str | None) -> None:
 
 
 def show_invitation(invitation: Invitation, page_url: str | None) -> None:
+    """Print a pairing code and, if the page's URL is known, its link and QR code."""
     click.echo(f"\nThis code pairs one device, within {invitation.valid_s / 60:.0f} minutes. On a computer, run:")
     click.echo(f"\n    humdinger pair {invitation.code}\n")
     if page_url:

@@ -14,16 +14,20 @@ UNSURE = 0.15
 
 @dataclass(frozen=True)
 class Answer:
+    """One search's candidates, best first, and the verdict on the first."""
+
     mode: Answerer
     verdict: Verdict
     candidates: Sequence[Candidate]
 
     @property
     def leader(self) -> str | None:
+        """The first candidate's track id, if there is one."""
         return self.candidates[0].track_id if self.candidates else None
 
     @property
     def confidence(self) -> float:
+        """The first candidate's confidence, or 0."""
         return self.candidates[0].confidence if self.candidates else 0.0
 
 
