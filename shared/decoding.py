@@ -21,23 +21,8 @@ Source = Path | BinaryIO | str
 
 AUDIO_DEMUXERS = (
     *("aac", "ac3", "aiff", "amr", "ape", "asf", "au", "avi", "caf", "dsf", "dts", "eac3", "flac", "flv", "iff"),
-    *(
-        "loas",
-        "matroska",
-        "mov",
-        "mp3",
-        "mpc",
-        "mpc8",
-        "mpeg",
-        "mpegts",
-        "ogg",
-        "shn",
-        "tak",
-        "tta",
-        "w64",
-        "wav",
-        "wv",
-    ),
+    *("loas", "matroska", "mov", "mp3", "mpc", "mpc8", "mpeg", "mpegts", "ogg", "shn", "tak", "tta", "w64"),
+    *("wav", "wv"),
 )
 """FFmpeg picks a demuxer by a file's content, and some others, such as `concat` and `hls`, open further files."""
 

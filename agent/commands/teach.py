@@ -112,8 +112,8 @@ def _teach_file(connection: Connection, start: StartTake, file: str, seconds: fl
 def _teach_live(
     connection: Connection, settings: Settings, start: StartTake, name: str | None, seconds: float | None
 ) -> Lessons:
-    inbox = EventQueue()
-    with capturing(settings.microphone, inbox.deliver) as device:
+    events = EventQueue()
+    with capturing(settings.microphone, events.deliver) as device:
         note(f"Hum {name} into the microphone ({device.name}), then fall silent.")
-        inbox.follow(connection)
-        return teach_live(connection, inbox, start, min(seconds or _LIVE_TAKE_S, MAX_TAKE_S))
+        events.follow(connection)
+        return teach_live(connection, events, start, min(seconds or _LIVE_TAKE_S, MAX_TAKE_S))

@@ -52,14 +52,14 @@ class AudioQuery:
 
     def __init__(self, mode: str) -> None:
         self._writer = FeatureWriter(mode)
-        self._stopping = Endpointer(None)
+        self._endpointer = Endpointer(None)
         self._take = bytearray()
         self._told_bytes = 0
 
     def push(self, samples: Floats) -> Features:
         """The `Features` message for the next mono samples at `RATE_HZ`."""
         features = self._writer.push(samples)
-        self._stopping.activity.push(features)
+        self._endpointer.activity.push(features)
         self._take += features.pitch.tobytes()[: TAKE_BYTES - len(self._take)]
         return self._writer.message(features)
 
@@ -70,15 +70,15 @@ class AudioQuery:
         names_a_hum = ranking.mode == "hum" and (ranking.final or ranking.verdict == "match")
         teachable = names_a_hum and self._is_teachable()
         # A small library may be sure of a tune before there are notes enough to teach it by.
-        too_soon = names_a_hum and not teachable and self._stopping.activity.sound_s < _WAIT_FOR_NOTES_S
-        self._stopping.see(msgspec.structs.replace(ranking, verdict="unsure") if too_soon else ranking)
+        too_soon = names_a_hum and not teachable and self._endpointer.activity.sound_s < _WAIT_FOR_NOTES_S
+        self._endpointer.see(msgspec.structs.replace(ranking, verdict="unsure") if too_soon else ranking)
         voiced = (frames["voicing"] > 255 * VOICED).tolist()
         return dict(msgspec.to_builtins(ranking)) | {
             "pitch": [
                 cents / 100 if clear else None for cents, clear in zip(frames["cents"].tolist(), voiced, strict=True)
             ],
             "level_db": float(energy_db(frames).max(initial=QUIETEST_DB)) if len(frames) else None,
-            "enough": self._stopping.is_time(ranking.heard_s),
+            "enough": self._endpointer.is_time(ranking.heard_s),
             "take": bytes(self._take) if ranking.final else None,
             "teachable": ranking.final and teachable,
         }

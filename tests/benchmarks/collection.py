@@ -71,10 +71,10 @@ def real_sources(store, data):
         track.id: {} for track in tracks.values() if track.id not in queried and track.duration_s >= _SHORTEST_SOURCE_S
     }
     for search in SEARCHES:
-        for shelf in store.views(search):
-            for slot, track_id in enumerate(shelf.track_ids):
+        for view in store.views(search):
+            for slot, track_id in enumerate(view.track_ids):
                 if track_id in sources:
-                    sources[track_id][search.name] = shelf.segment.track(slot)
+                    sources[track_id][search.name] = view.segment.track(slot)
     return [sources[track_id] for track_id in sorted(sources)]
 
 

@@ -52,9 +52,9 @@ def answers(data, music):
     stored = {
         (search.name, track_id, name): hashlib.sha256(array.tobytes()).digest()
         for search in SEARCHES
-        for shelf in store.views(search)
-        for slot, track_id in enumerate(shelf.track_ids)
-        for name, array in (shelf.segment.track(slot).items() if track_id else ())
+        for view in store.views(search)
+        for slot, track_id in enumerate(view.track_ids)
+        for name, array in (view.segment.track(slot).items() if track_id else ())
     }
     rankings = []
     for file in sorted(music.iterdir())[:_QUERIES]:

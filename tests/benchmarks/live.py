@@ -42,11 +42,11 @@ def playable(file, sound):
 
 def listen_to(microphone, file):
     """The rankings of 8 s of it, and the delay from each block's arrival to the first ranking that has heard it all."""
-    inbox, captured_s, rankings = EventQueue(), [], []
+    events, captured_s, rankings = EventQueue(), [], []
 
     def deliver(block):
         captured_s.append(time.perf_counter())
-        inbox.deliver(block)
+        events.deliver(block)
 
     def show(ranking):
         rankings.append((time.perf_counter(), ranking))
@@ -56,8 +56,8 @@ def listen_to(microphone, file):
         capturing("pulse", deliver),
         microphone.playing(file),
     ):
-        inbox.follow(connection)
-        listen_live(connection, inbox, StartQuery(), 8, show, False)
+        events.follow(connection)
+        listen_live(connection, events, StartQuery(), 8, show, False)
     delays_s = []
     for number, at_s in enumerate(captured_s):
         heard_s = (number + 1) * BLOCK_S - 0.001

@@ -39,7 +39,7 @@ class Cluster:
         self._versions = remote.versions()
         try:
             self._patience_s = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-            self._client = _Client(address, name="humdinger", set_as_default=False)
+            self._client = _DaskClient(address, name="humdinger", set_as_default=False)
         except Exception as error:  # Dask has no one kind for a bad address, a bad certificate and silence.
             remedy = "the certificates in Dask's distributed.comm.tls" if "tls:" in address else "that it runs"
             raise LibraryError(
@@ -115,7 +115,7 @@ class Cluster:
         )
 
 
-class _Client(Client):  # type: ignore[misc]
+class _DaskClient(Client):  # type: ignore[misc]
     def __del__(self) -> None:
         """Dask's would hold up the exit for a minute after a connection has failed."""
 

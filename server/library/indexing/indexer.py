@@ -120,7 +120,7 @@ class Indexer:
 
     def _due(self, jobs: Sequence[Job]) -> list[Job]:
         catalogue = self._store.catalogue
-        stat_keys = catalogue.stamps()
+        stat_keys = catalogue.stat_keys()
         lacking = {search.name: catalogue.files_lacking(search.name, search.version) for search in SEARCHES}
         lacking_any = set[int]().union(*lacking.values())
         return [

@@ -24,7 +24,7 @@ class Reading:
     """What came of reading one file."""
 
     file_id: int
-    stamp: str | None
+    stat_key: str | None
     """None if the file should be tried again."""
     entries: Sequence[Entry] = ()
     error: str | None = None
@@ -78,8 +78,8 @@ class Catalogue:
                 connection.execute(f"{change} id = ?", [file_id])
             return ids
 
-    def stamps(self) -> dict[int, str | None]:
-        """Each file's stamp when it was last read."""
+    def stat_keys(self) -> dict[int, str | None]:
+        """Each file's stat key when it was last read, by the file's id."""
         return dict(self.database.rows("SELECT id, stamp FROM files"))
 
     def files_lacking(self, search: str, version: int) -> set[int]:
@@ -132,8 +132,8 @@ class Catalogue:
         """Note what came of reading a file, within a transaction that has stored its tracks' analyses."""
         rows = self.database.rows
         update = "UPDATE files SET stamp = ?1, error = ?2 WHERE id = ?3 AND (stamp, error) IS NOT (?1, ?2)"
-        rows(update, reading.stamp, reading.error, reading.file_id)
-        if reading.stamp is not None and rows("SELECT 1 FROM files WHERE id = ?", reading.file_id):
+        rows(update, reading.stat_key, reading.error, reading.file_id)
+        if reading.stat_key is not None and rows("SELECT 1 FROM files WHERE id = ?", reading.file_id):
             rows("DELETE FROM entries WHERE file = ?", reading.file_id)
             for entry in reading.entries:
                 insert = "INSERT INTO entries SELECT ?1, id, ?3, ?4, ?5, ?6 FROM tracks WHERE id = ?2"

@@ -1,6 +1,7 @@
 """The catalogue's tables."""
 
 # Paths are bytes, because a name need not be valid UTF-8; a file's is relative to its folder.
+# A `stamp` is a stat key.
 # A folder that only `--library` has used is not remembered. `remembered_at` is when `index` last named it, or 0.
 # `changes` has each file that ever was, in the order of their last changes. `alive` counts a segment's slots in use.
 _TABLES = """

@@ -37,7 +37,7 @@ class LikenessAnalyser:
         return {"vector": embed(records)[None] if len(records) else _NO_VECTORS}
 
 
-class _Tracks:
+class _AudibleTracks:
     """The tracks that have sound, in order of id, so that nothing depends on which segment holds each."""
 
     def __init__(self, views: Sequence[SegmentView]) -> None:
@@ -76,8 +76,8 @@ class LikenessIndex:
         self._views = views
 
     @cached_property
-    def _tracks(self) -> _Tracks:
-        return _Tracks(self._views)
+    def _tracks(self) -> _AudibleTracks:
+        return _AudibleTracks(self._views)
 
     def query(self) -> "LikenessQuery":
         """Begin a search."""

@@ -77,7 +77,7 @@ def public(listing):
 
 
 def shelved(store):
-    return [shelf.track_ids for shelf in store.views(likeness.SEARCH)]
+    return [view.track_ids for view in store.views(likeness.SEARCH)]
 
 
 @settings(max_examples=15)

@@ -88,9 +88,9 @@ def analyses(library):
     return {
         (search.name, track_id, name): array.tobytes()
         for search in SEARCHES
-        for shelf in library.store.views(search)
-        for slot, track_id in enumerate(shelf.track_ids)
-        for name, array in shelf.segment.track(slot).items()
+        for view in library.store.views(search)
+        for slot, track_id in enumerate(view.track_ids)
+        for name, array in view.segment.track(slot).items()
     }
 
 
