@@ -1,0 +1,1 @@
+from tests.server.library.conftest import library  # noqa: F401
