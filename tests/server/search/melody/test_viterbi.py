@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from hmmlearn.base import BaseHMM
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,21 +15,16 @@ from humdinger.server.search.segment import Segment
 from tests.server.search.melody.tunes import hummed, tune
 
 
-class GivenScores(BaseHMM):
-    def _compute_log_likelihood(self, scores):
-        return scores
-
-
-def reference_score(scores, unit=8):
-    """The best path by hmmlearn, through (steps, states). A sink takes the spare probability."""
-    steps, count = scores.shape
-    costly = np.exp(-viterbi.TEMPO_COST / unit)
-    moves = np.pad((np.eye(count, k=1) + costly * (np.eye(count) + np.eye(count, k=2))) / 3, (0, 1))
-    moves[:, -1] = 1 - moves.sum(axis=1)
-    hmm = GivenScores(len(moves))
-    hmm.transmat_, hmm.startprob_ = moves, np.pad(np.full(count, 1 / count), (0, 1))
-    emissions = np.column_stack([scores / unit, np.full(steps, -1e6)])
-    return unit * (hmm.decode(emissions)[0] + np.log(count) + (steps - 1) * np.log(3))
+def reference_score(scores):
+    """The best path through (steps, states), which pays to stay in a state or to skip one."""
+    count = scores.shape[1]
+    moves = np.full((count, count), -np.inf)
+    for distance, cost in enumerate((viterbi.TEMPO_COST, 0, viterbi.TEMPO_COST)):
+        moves[np.eye(count, k=distance, dtype=bool)] = -cost
+    best = scores[0]
+    for row in scores[1:]:
+        best = row + (best[:, None] + moves).max(axis=0)
+    return best.max()
 
 
 def random_ratios(rng, count):
@@ -51,7 +45,7 @@ def test_packing_keeps_the_cues_and_rounds_the_scores(seed):
 
 
 @given(st.integers(0, 10_000))
-def test_the_kernel_agrees_with_hmmlearn_in_every_key_and_across_strips(seed):
+def test_the_kernel_agrees_with_a_plain_viterbi_in_every_key_and_across_strips(seed):
     rng = np.random.default_rng(seed)
     count, steps = 150, 8 * sketch.SKETCH_STATES
     ratios = {name: rows.repeat(sketch.SKETCH_STATES, axis=0) for name, rows in random_ratios(rng, count).items()}
