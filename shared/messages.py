@@ -46,6 +46,8 @@ class Result(Track, frozen=True, kw_only=True):
 
     confidence: float
     position_s: float
+    passage_s: float | None = None
+    """Where the hummed passage begins in the track; None unless the melody search answered."""
 
 
 class Play(Struct, frozen=True):

@@ -71,7 +71,7 @@ def _stream(
                 view.hear(features.pitch, writer.heard_s, heard_anything)
             for ranking in rankings[-1:]:  # Any before it are stale.
                 endpointer.see(ranking)
-                view.rank(ranking)
+                view.rank(ranking, endpointer.wants_more)
                 show(ranking)
     connection.send(End())
     return heard_anything

@@ -11,6 +11,7 @@ from humdinger.shared.errors import AlreadyExplainedError, ChoiceError, Humdinge
 from humdinger.shared.messages import Ranking, Result, Status, Track, Tracks
 from humdinger.shared.text import clock, label, printable
 
+MORE_PLEASE = "Not sure yet. Take your time and hum some more, or press Ctrl-C to finish."
 _HEADLINES = {
     ("hum", "match"): "That tune is {}",
     ("hum", "unsure"): "Not sure, but the tune may be {}",
@@ -66,7 +67,8 @@ def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:
     """The `results` list of the JSON output."""
     return [
         track_json(result)
-        | {"confidence": result.confidence, "position_s": result.position_s, "copies": list(result.copies)}
+        | {"confidence": result.confidence, "position_s": result.position_s, "passage_s": result.passage_s}
+        | {"copies": list(result.copies)}
         | ({"offline": True} if result.offline else {})
         for result in results
     ]
@@ -108,7 +110,7 @@ def result_label(result: Result) -> str:
 
 def position_label(result: Result) -> str:
     """Where in the track the query began, as a column of fixed width."""
-    return f"at {clock(result.position_s):>5}  "
+    return f"at {clock(result.position_s if result.passage_s is None else result.passage_s):>5}  "
 
 
 def result_lines(results: Sequence[Result], positions: bool = True) -> list[str]:

@@ -11,7 +11,7 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from humdinger.agent.capture.microphone import MUTED
-from humdinger.agent.ui.output import headline, indexing_warning, position_label, result_label
+from humdinger.agent.ui.output import MORE_PLEASE, headline, indexing_warning, position_label, result_label
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.pitch import PITCH, VOICED, energy_db
 from humdinger.shared.messages import Ranking
@@ -49,6 +49,7 @@ class TerminalView:
         self._heard_s = 0.0
         self._seems_muted = False
         self._ranking: Ranking | None = None
+        self._wants_more = False
         self._drawn_s = 0.0
 
     def __enter__(self) -> Self:
@@ -64,9 +65,9 @@ class TerminalView:
         self._heard_s, self._seems_muted = heard_s, heard_s > 3 and not heard_anything
         self._draw(after_s=1.5 * _REDRAW_S if self._ranking else _REDRAW_S)  # A ranking is about to come.
 
-    def rank(self, ranking: Ranking) -> None:
+    def rank(self, ranking: Ranking, wants_more: bool) -> None:
         """Show this ranking in place of the last."""
-        self._ranking = ranking
+        self._ranking, self._wants_more = ranking, wants_more
         self._draw(after_s=_REDRAW_S)
 
     def _draw(self, after_s: float) -> None:
@@ -114,6 +115,8 @@ class TerminalView:
             yield [Segment(MUTED, _WARNING)]
         if ranking and (warning := indexing_warning(ranking)):
             yield [Segment(warning, _WARNING)]
+        if self._wants_more:
+            yield [Segment(MORE_PLEASE, _BOLD)]
         if not (ranking and ranking.results):
             return
         style = _VERDICT_STYLES[ranking.verdict]

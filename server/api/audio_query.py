@@ -79,6 +79,7 @@ class AudioQuery:
             ],
             "level_db": float(energy_db(frames).max(initial=QUIETEST_DB)) if len(frames) else None,
             "enough": self._endpointer.is_time(ranking.heard_s),
+            "wants_more": self._endpointer.wants_more,
             "take": bytes(self._take) if ranking.final else None,
             "teachable": ranking.final and teachable,
         }

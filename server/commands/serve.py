@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import os
 import sys
 import threading
 
@@ -74,6 +75,7 @@ def serve(settings: Settings) -> None:
         state.stop.set()
         advertiser.join(2)  # So that it can say goodbye.
     _log.info("Stopped.")
+    os._exit(0)  # A background thread may be inside onnxruntime, which would abort an orderly shutdown.
 
 
 def _warm_up() -> None:

@@ -66,6 +66,8 @@ class Listing:
         waiting = {place for places in self._files.waiting.values() for place in places}
         self.tracks_indexed = len(self._files.places) - sum(place in self._files.places for place in waiting)
         self.tracks_total = self.tracks_indexed + len(waiting) + (len(unknown) if scanning else 0)
+        upgrading = sum(catalogue.analysed(search.name, version) for search in SEARCHES for version in search.upgrades)
+        self.tracks_indexed = max(0, self.tracks_indexed - upgrading)
 
     def _gather(self, track_ids: Collection[str]) -> None:
         """Make one track of all the files that hold these ids, which are one recording."""

@@ -1,7 +1,7 @@
 """What a search is: analyse a track, open an index, take a query's features, rank candidates."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from humdinger.server.search.segment import Arrays, Segment
@@ -19,6 +19,8 @@ class Candidate:
     """The probability that it is."""
     position_s: float
     """Where in the track the query began."""
+    passage_s: float | None = None
+    """Where the hummed passage begins, which is later if the query starts with silence or talk."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Search(Generic[IndexT]):
     modes: tuple[Mode, ...]
     """The modes of query that wait for this search, so that its kernels are loaded first."""
     older_versions: tuple[int, ...] = ()
-    """Those whose segments `open_index` can still read. They answer until they are replaced; others are dropped."""
+    """Those whose segments `open_index` can still read. They answer until their tracks are analysed again."""
+    upgrades: Mapping[int, Callable[[Arrays], Arrays]] = field(default_factory=dict)
+    """For older versions: what makes a track's new arrays from its stored ones, so that no file is decoded again."""
     analyse_notes: Callable[[Records], Arrays] | None = None
     """For a search that can use a MIDI file's melody: `start_s`, `end_s` and `midi` of each note."""
     scattered: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from humdinger.server.search import likeness, melody, recording
 from humdinger.server.search.interface import Candidate, Query
 from humdinger.server.session.snapshot import Snapshot
 from humdinger.server.session.sound_class import SoundClass, SoundClassifier
-from humdinger.server.session.verdict import UNSURE, Answer, judge, through_noise
+from humdinger.server.session.verdict import UNSURE, Answer, judge
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.messages import Mode
 
@@ -21,7 +21,7 @@ class QueryRouter:
         self._track_ids = snapshot.listing.tracks.keys()
         self._classifier = SoundClassifier()
         self._hum = snapshot.index(melody.SEARCH).query()
-        self._tune = snapshot.index(melody.SEARCH).tune_query()
+        self._tune = snapshot.index(melody.SEARCH).query(of_lead_line=True)
         self._recording = snapshot.index(recording.SEARCH).query()
         self._solo_recording = snapshot.index(recording.SEARCH).query(is_clear_sound=True)
         self._likeness = snapshot.index(likeness.SEARCH).query()
@@ -34,6 +34,7 @@ class QueryRouter:
         self._searches = searches[mode]
 
     def push(self, features: FeatureBatch) -> None:
+        """Take the next features."""
         self._classifier.push(features)
         for search in self._searches:
             search.push(features)
@@ -54,21 +55,21 @@ class QueryRouter:
                 return self._whichever_fits(top, sound, interim)
 
     def _hummed(self, top: int, sound: SoundClass, interim: bool) -> Answer:
-        hummed = judge("hum", self._hum.rank(top, interim))
+        hummed = judge("hum", self._hum.rank(top, interim, is_music=sound is SoundClass.MUSIC))
         if sound is SoundClass.NOISE:
-            return through_noise(hummed if hummed.candidates else judge("hum", self._equally_unlikely(top)))
+            return hummed if hummed.candidates else judge("hum", self._equally_unlikely(top))
         if hummed.candidates and (sound is SoundClass.VOICE or hummed.verdict == "match"):
             return hummed
-        in_the_mix = judge("hum", self._tune.rank(top, interim), can_match=sound is SoundClass.MUSIC)
+        in_the_mix = judge("hum", self._tune.rank(top, interim, is_music=True))
         return max(in_the_mix, hummed, key=lambda answer: answer.confidence)
 
     def _equally_unlikely(self, top: int) -> list[Candidate]:
         """Sound without one note favours no track, but only silence is answered with an empty list."""
-        return [Candidate(track_id, 0.0, 0.0) for track_id in heapq.nsmallest(top, self._track_ids)]
+        return [Candidate(track_id, 0.0, 0.0, 0.0) for track_id in heapq.nsmallest(top, self._track_ids)]
 
     def _sound_alikes(self, top: int, sound: SoundClass) -> Answer:
-        answer = judge("similar", self._likeness.rank(top))
-        return through_noise(answer) if sound is SoundClass.NOISE else answer
+        candidates = self._likeness.rank(top)
+        return Answer("similar", "none", candidates) if sound is SoundClass.NOISE else judge("similar", candidates)
 
     def _whichever_fits(self, top: int, sound: SoundClass, interim: bool) -> Answer:
         # Most lone voices are hums, for which every vote is wasted.
@@ -84,5 +85,5 @@ class QueryRouter:
             return record
         sound_alikes = self._sound_alikes(top, sound)
         if tune.confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
-            return judge("hum", tune.candidates, can_match=False)
+            return tune
         return sound_alikes

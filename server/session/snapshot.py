@@ -71,6 +71,7 @@ class Snapshot:
                 **msgspec.structs.asdict(track),
                 confidence=round(float(candidate.confidence), 4),
                 position_s=round(max(0.0, float(candidate.position_s)), 2),
+                passage_s=candidate.passage_s and round(candidate.passage_s, 2),
             )
             for candidate in candidates
             if (track := self.track(candidate.track_id))

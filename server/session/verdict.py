@@ -31,16 +31,11 @@ class Answer:
         return self.candidates[0].confidence if self.candidates else 0.0
 
 
-def judge(mode: Answerer, candidates: Sequence[Candidate], can_match: bool = True) -> Answer:
+def judge(mode: Answerer, candidates: Sequence[Candidate]) -> Answer:
     """The verdict on one search's ranking. Sound-alikes are offers, and never a match."""
     answer = Answer(mode, "none", candidates)
     if mode == "similar":
         return replace(answer, verdict="unsure") if candidates else answer
-    if answer.confidence >= MATCH and can_match:
+    if answer.confidence >= MATCH:
         return replace(answer, verdict="match")
     return replace(answer, verdict="unsure") if answer.confidence >= UNSURE else answer
-
-
-def through_noise(answer: Answer) -> Answer:
-    """An answer to what seems to be noise. Only a match is worth a look: it may be a hum after all."""
-    return replace(answer, verdict="unsure" if answer.verdict == "match" else "none")

@@ -10,11 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from humdinger.server.melody import salience, tracker
 from humdinger.server.search.likeness import embedding, texture
-from humdinger.server.search.melody import confidence as melody
 from humdinger.server.search.melody import lead_line
 from humdinger.server.search.recording import confidence as recording
 from humdinger.server.session import sound_class
-from humdinger.server.training import melody_confidence, recording_confidence, whitening
+from humdinger.server.training import recording_confidence, whitening
 from humdinger.server.training.networks.mixer import Mixer
 from humdinger.server.training.networks.stems import prepare
 from humdinger.server.training.saving import save_weights
@@ -114,20 +113,16 @@ def _whitening(data: Path, work: Path, music: Path, seed: int) -> None:
     save_weights(work / embedding.WEIGHTS_FILE.name, texture.PARTS, whitening.FITTED_ON, arrays)
 
 
-@_subcommand("melody-confidence")
-@click.option(
-    "--collection",
-    "collections",
-    type=_FOLDER,
-    multiple=True,
-    help="A server's data folder in which hum-band and songs are indexed among many other tracks. May be repeated.",
-)
+@_subcommand("matcher")
+@click.option("--large", type=_FOLDER, required=True, help="The folder that holds records, pop-tunes and the rest.")
+@click.option("--mixes", default=800, show_default=True, help="How many mixes to render, and records to spoil.")
 @_seed
-def _melody_confidence(data: Path, work: Path, collections: list[Path], seed: int) -> None:
-    """Fit the melody search's confidence."""
-    trials = list(melody_confidence.gather(data, collections, work / "library", np.random.default_rng(seed)))
-    weights = {"weights": melody_confidence.fit(trials).round(3)}
-    save_weights(work / melody.WEIGHTS_FILE.name, melody.FEATURES, melody_confidence.FITTED_ON, weights)
+def _matcher(data: Path, work: Path, large: Path, mixes: int, seed: int) -> None:
+    """Train the melody search's encoder and verifier, and fit its confidence. Run it again to resume."""
+    from humdinger.server.training.matcher.material import prepare as prepare_material
+    from humdinger.server.training.matcher.recipe import Effort, train
+
+    train(prepare_material(data, large, work, seed, mixes), work, Effort(), seed)
 
 
 @_subcommand("recording-confidence")

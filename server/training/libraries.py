@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from humdinger.server.commands.index import index_with_progress
 from humdinger.server.library.listing import Listing
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.interface import SegmentView
-from humdinger.server.search.melody import SEARCH, MelodyIndex
-from humdinger.server.search.segment import Arrays, Segment
+from humdinger.server.search.melody import SEARCH
+from humdinger.server.search.melody.embedding import with_embedding
+from humdinger.server.search.segment import Segment
 from humdinger.server.session.snapshot import Snapshot
 
 
@@ -30,12 +34,13 @@ def stem_of(snapshot: Snapshot, track_id: str) -> str:
     return Path(snapshot.listing.tracks[track_id].path or "").stem
 
 
-def melodies(snapshot: Snapshot) -> dict[str, Arrays]:
-    """Each track's stored melody, by `stem_of`."""
+def melodies(snapshot: Snapshot) -> dict[str, NDArray[np.int8]]:
+    """Each track's stored states, by `stem_of`."""
     corpus = snapshot.index(SEARCH).corpus
-    return {stem_of(snapshot, track_id): corpus.melody(track) for track, track_id in enumerate(corpus.track_ids)}
+    return {stem_of(snapshot, track_id): corpus.states(track) for track, track_id in enumerate(corpus.track_ids)}
 
 
-def melody_index(tracks: Mapping[str, Arrays]) -> MelodyIndex:
-    """An index of stored melodies, with their names as track ids."""
-    return MelodyIndex([SegmentView(Segment.pack(list(tracks.values()), SEARCH.build_tables), list(tracks))])
+def melody_view(tracks: Mapping[str, NDArray[np.int8]]) -> SegmentView:
+    """A segment of stored states, with their names as track ids."""
+    segment = Segment.pack([with_embedding({"states": states}) for states in tracks.values()], SEARCH.build_tables)
+    return SegmentView(segment, list(tracks))

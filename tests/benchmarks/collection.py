@@ -33,7 +33,7 @@ _WORDS = "blue night river love summer road heart fire rain dance home light mor
 
 
 class _DistractorStore(Store):
-    def _copies(self, fingerprints, track_ids):
+    def _copies(self, search, new, track_ids):
         """Distractors have none, and looking would take longer than making them."""
         return set()
 
@@ -89,7 +89,7 @@ def _real_music(options):
         if not (file := karaoke / f"{voice.stem}.flac").exists():
             mix = decode_whole(voice) + decode_whole(data / "voices/backing" / voice.name)
             synthesis.write_flac(file, soxr.resample(mix / np.abs(mix).max() / 2, RATE_HZ, synthesis.RATE_HZ))
-    games = sorted(options.music.resolve().iterdir())
+    games = sorted(filter(Path.is_dir, options.music.resolve().iterdir()))
     folders = [*(data / name for name in QUERIED), data / "genres/library", karaoke, *games]
     index_with_progress(Store(options.cache / "real"), folders, (), remember=True)
     return options.cache / "real"

@@ -8,6 +8,7 @@ manner, as real music does, but says something new.
 import numpy as np
 
 from humdinger.server.search.likeness.embedding import VECTOR_NORM
+from humdinger.server.search.melody.embedding import with_embedding
 from humdinger.server.search.melody.states import CLASSES, STATE_S, packed, unpacked
 from humdinger.server.search.recording.fingerprint import ROW_FRAMES, fingerprint
 from humdinger.shared.features.framing import HOP_S
@@ -30,7 +31,7 @@ def distractor(sources, rng):
 
 
 def melody(sources, rng):
-    return {"states": np.concatenate([_melody_section(source["states"], rng) for source in sources])}
+    return with_embedding({"states": np.concatenate([_melody_section(source["states"], rng) for source in sources])})
 
 
 def _melody_section(states, rng):

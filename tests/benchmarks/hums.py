@@ -6,7 +6,7 @@ from humdinger.server.search import melody
 from humdinger.server.search.melody import MelodyAnalyser, MelodyIndex, teaching
 from humdinger.server.search.melody.analysis import analyse_frames
 from humdinger.server.session.query_router import QueryRouter
-from humdinger.server.training.libraries import melodies, melody_index, stem_of
+from humdinger.server.training.libraries import melodies, melody_view, stem_of
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import HOP_S, RATE_HZ
@@ -16,6 +16,10 @@ from tests.benchmarks import data as d
 from tests.benchmarks.library import indexed, library_arguments
 
 SINGER_FOLDS = 4
+
+
+def melody_index(states):
+    return MelodyIndex([melody_view(states)])
 
 
 def place(names, right):
@@ -72,7 +76,7 @@ def front_ends(options, rng):
 
 def contours(options, rng):
     library, queries = d.contour_set(options.data)
-    index = melody_index({name: analyse_frames(frames) for name, frames in library.items()})
+    index = melody_index({name: analyse_frames(frames)["states"] for name, frames in library.items()})
     show("hum-contours", (search(index, *query) for query in queries))
 
 
@@ -85,7 +89,7 @@ def voices(options, rng):
     for path in sorted((folder / "voice").iterdir()):
         analyser = MelodyAnalyser()
         analyser.push(decode_whole(path) + decode_whole(folder / "backing" / path.name))
-        mixes[path.stem] = analyser.finish()
+        mixes[path.stem] = analyser.finish()["states"]
     index, places = melody_index(mixes), []
     for take, right in sorted(partners.items()):
         voice = decode_whole(folder / "voice" / f"{take}.opus")
@@ -129,7 +133,7 @@ def covers(options, rng):
     snapshot = indexed(options, "hum-midi/library")
     snapshot._indexes[melody.SEARCH.name] = melody_index(
         {
-            track_id: snapshot.index(melody.SEARCH).melodies(track_id)[0]
+            track_id: snapshot.index(melody.SEARCH).melodies(track_id)[0]["states"]
             for track_id in snapshot.listing.tracks
             if stem_of(snapshot, track_id) in {path.stem for path in tunes}
         }

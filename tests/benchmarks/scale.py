@@ -17,7 +17,7 @@ import psutil
 
 from humdinger.server.search import melody
 from humdinger.server.search.melody.matching import match, match_among
-from humdinger.server.search.melody.phrases import Phraser
+from humdinger.server.search.melody.windows import windows_of
 from humdinger.server.training.libraries import opened
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.endpointing import Endpointer
@@ -73,13 +73,11 @@ def cascade(options, folder):
     for name in ("songs", "hum-band"):
         lost = []
         for row in queries(options, name):
-            phraser, (right,) = Phraser(), map(ids.get, row["track"])
-            phraser.push(PitchExtractor().push(decode_whole(row["query"])))
-            for phrase in phraser.take()[:1]:
-                first_ten = match(index.corpus, phrase.contour)[:10]
-                alone = match_among(index.melodies(right), phrase.contour)
-                deserves = alone["score_nats"] > first_ten["score_nats"][-1]
-                lost.append(deserves and right not in index.corpus.ids_of(first_ten))
+            (right,) = map(ids.get, row["track"])
+            for window in windows_of(PitchExtractor().push(decode_whole(row["query"])))[:1]:
+                first_ten = match(index.corpus, window.contour)[:10]
+                deserves = match_among(index.melodies(right), window.contour).log_odds > first_ten[-1].log_odds
+                lost.append(deserves and right not in [index.corpus.track_ids[fit.track] for fit in first_ten])
         print(f"{name}: the cascade loses at most {100 * np.mean(lost):.1f} points of top-10", flush=True)
 
 

@@ -40,8 +40,11 @@ def test_a_paired_agent_finds_the_tracks_the_taught_hums_and_the_history(release
     assert "ERROR" not in server.log.read_text()
 
 
-def test_the_stored_index_answers_with_no_music_to_read_and_a_title_keeps_its_takes(release, tmp_path):
+def test_the_stored_index_is_upgraded_with_no_music_to_read_and_a_title_keeps_its_takes(release, tmp_path):
     state = AppState(Settings(data=unpacked(release, tmp_path)), ())
+    assert (state.snapshot.listing.tracks_indexed, state.snapshot.listing.tracks_total) == (0, 3)
+    state.store.upgrade(state.stop)
+    state.refresh()
     assert state.snapshot.listing.tracks_indexed == 3
     assert leader(state, hum("Ode to Joy")).title == "Ode to Joy"
     assert streamed(state, m.StartTake(title="prelude in c#"), hum("Jingle Bells")).lessons[0].takes == 2

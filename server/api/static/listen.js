@@ -105,9 +105,10 @@ function showRanking(reply) {
   }
 }
 
-function liveWords({ verdict, mode, results: [leader], heard_s }) {
+function liveWords({ verdict, mode, results: [leader], heard_s, wants_more }) {
   if (loudestDb < MUTED_DB && heard_s > MUTED_AFTER_S) return ["No sound was heard", "The microphone may be muted."];
   if (verdict === "match") return [leader.title, leader.artist ?? ""];
+  if (wants_more) return ["Not sure yet", "Take your time and hum some more, or press Stop."];
   if (!leader) return ["Go ahead", "Hum any part of the tune, in any key."];
   return ["Keep going", verdict === "unsure" && mode !== "similar" ? "Getting closer." : "A few more notes will help."];
 }
@@ -129,7 +130,7 @@ function choose(result) {
   chosen = result;
   ranking.choose(result);
   compare(result);
-  if (result.path) player.play([result], 0, result.position_s);
+  if (result.path) player.play([result], 0, result.passage_s ?? result.position_s);
 }
 
 async function compare(track) {

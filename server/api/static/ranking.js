@@ -33,7 +33,7 @@ export function show({ results, mode, verdict, final }, onChoose) {
     write(figure, share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`);
     if (!result) continue;
     if (final && mode !== "similar" && result.path) {
-      write(item.querySelector(".position"), `${byline(result) && " · "}from ${clock(result.position_s)}`);
+      write(item.querySelector(".position"), `${byline(result) && " · "}from ${clock(result.passage_s ?? result.position_s)}`);
     }
     item.firstChild.onclick = () => onChoose(result);
     if (final) item.lastChild.replaceChildren(hum.take ? teachButton("pill", result) : "", moreLike("pill", result));

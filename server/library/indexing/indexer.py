@@ -78,6 +78,7 @@ class Indexer:
     def survey(self, folders: Sequence[Path], remember: bool) -> list[Job]:
         """Scan the folders into the catalogue, and list the files that are new, changed or lack an analysis."""
         self._store.check(thoroughly=False)
+        self._store.upgrade(self._stop)
         jobs = []
         watched: dict[Path, str | None] = {}
         for folder in dict.fromkeys(folders):

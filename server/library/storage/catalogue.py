@@ -82,12 +82,14 @@ class Catalogue:
         """Each file's stat key when it was last read, by the file's id."""
         return dict(self.database.rows("SELECT id, stamp FROM files"))
 
+    def analysed(self, search: str, version: int) -> int:
+        """How many tracks have this version of a search's analysis."""
+        query = "SELECT total(alive) FROM segments WHERE (search, version) = (?, ?)"
+        return int(self.database.rows(query, search, version)[0][0])
+
     def files_lacking(self, search: str, version: int) -> set[int]:
         """The files with a track that this version of the search has not analysed."""
-        is_complete = (
-            "SELECT total(alive) = (SELECT count(*) FROM tracks) FROM segments WHERE (search, version) = (?, ?)"
-        )
-        if self.database.rows(is_complete, search, version)[0][0]:
+        if self.analysed(search, version) == self.database.rows("SELECT count(*) FROM tracks")[0][0]:
             return set()
         query = """
             SELECT file FROM entries JOIN files ON files.id = file WHERE error IS NULL AND NOT EXISTS (

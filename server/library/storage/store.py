@@ -10,13 +10,14 @@ import logging
 import math
 import os
 import sys
+import threading
 import time
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -121,19 +122,34 @@ class Store:
         with self.explained():
             for name, search_name, version, size, checked_key, checked_at in self._rows(query):
                 is_due = allowance > 0 and abs(time.time() - checked_at) > _CHECK_EVERY_S
-                if search_name in searches and not searches[search_name].reads(version):
+                search = searches.get(search_name)
+                if search and not (search.reads(version) or version in search.upgrades):
                     self._drop(name, "is of an older analysis")
                 elif is_due or stat_key_at(self._folder / name) != checked_key:
                     allowance -= size
                     with self.locked():
                         self._verify(name)
 
+    def upgrade(self, stop: threading.Event) -> None:
+        """Rewrite the segments that their search can bring up to date from what they hold, until `stop` is set."""
+        for search in SEARCHES:
+            query = "SELECT name, version FROM segments WHERE search = ? AND alive"
+            old = [row for row in self._rows(query, search.name) if row[1] in search.upgrades]
+            if old:
+                _log.warning("Upgrading the %s index. This happens once, and reads no music.", search.name)
+            for name, version in takewhile(lambda _: not stop.is_set(), old):
+                with self.locked():
+                    tracks = self._tracks_in([name])
+                # The slow part holds no lock, so a server goes on taking up what is done.
+                self._replace(search, {track_id: search.upgrades[version](each) for track_id, each in tracks.items()})
+                self.sweep()
+
     def merge(self) -> None:
         """Keep segments few and mostly alive."""
         with self.locked():
             for search in SEARCHES:
                 while names := self._next_merge(search):
-                    self._merge(search, names)
+                    self._replace(search, self._tracks_in(names))
             self.sweep()
 
     def sweep(self) -> None:
@@ -260,15 +276,21 @@ class Store:
         totals = zip(sizes, accumulate(sizes.values()), strict=True)
         return [name for name, total in totals if total <= _MOST_MERGED_BYTES][:_MERGE_FAN]
 
-    def _merge(self, search: Search[Any], names: Sequence[str]) -> None:
+    def _tracks_in(self, names: Sequence[str]) -> dict[str, Arrays]:
         tracks: dict[str, Arrays] = {}
         for name in filter(self._verify, names):  # Damage must not be copied under a fresh checksum.
             segment = Segment.open(self._folder / name)
             tracks |= {track_id: segment.track(slot) for slot, track_id in self._slots(name)}
+        return tracks
+
+    def _replace(self, search: Search[Any], tracks: Mapping[str, Arrays]) -> None:
+        """Give these tracks a new segment."""
         if tracks:
-            written = self._write(search, Segment.pack(list(tracks.values()), search.build_tables), list(tracks))
-            with self.catalogue.database.transaction():
-                self._enter(written)
+            segment = Segment.pack(list(tracks.values()), search.build_tables)
+            with self.locked():
+                written = self._write(search, segment, list(tracks))
+                with self.catalogue.database.transaction():
+                    self._enter(written)
 
 
 def _crc32(file: Path) -> int:

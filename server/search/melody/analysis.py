@@ -4,6 +4,7 @@ import numpy as np
 import scipy  # It loads its parts on first use, so a server that only answers starts without them.
 
 from humdinger.server.melody.tracker import LOWEST_MIDI, MelodyTracker
+from humdinger.server.search.melody.embedding import with_embedding
 from humdinger.server.search.melody.onsets import LATE_FRAMES, HarmonicRise
 from humdinger.server.search.melody.parts import pool_repeats
 from humdinger.server.search.melody.states import CLASSES, STATE_FRAMES, build_states, fold, pool, spread
@@ -37,7 +38,7 @@ class MelodyAnalyser:
         self._keep(self._tracker.finish())
         self._rises = np.pad(self._rises, (0, LATE_FRAMES))
         self._analyse(len(self._frames))
-        return {name: np.concatenate([each[name] for each in self._stretches]) for name in self._stretches[0]}
+        return with_embedding({"states": np.concatenate([each["states"] for each in self._stretches])})
 
     def _keep(self, posterior: Floats) -> None:
         if len(posterior):
@@ -69,7 +70,7 @@ def analyse_notes(notes: Records) -> Arrays:
     midi, sounding, onsets = np.zeros((3, ends.max() + STATE_FRAMES), np.float32)
     for start, end, note in zip(starts, np.maximum(ends, starts + 1), notes["midi"], strict=True):
         midi[start:end], sounding[start:end], onsets[start] = note, 1, STATE_FRAMES
-    return build_states(pool(spread(midi, sounding)), pool(onsets))
+    return with_embedding(build_states(pool(spread(midi, sounding)), pool(onsets)))
 
 
 def _sharpened(melody: Floats, voicing_power: float) -> Floats:

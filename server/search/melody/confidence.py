@@ -1,97 +1,81 @@
-"""From a phrase's scores to the probability that each track is the right one.
+"""From the verifier's judgements of a query's windows to the probability that each track is the right one.
 
-Neighbouring steps are far from independent, so the scores cannot be read as likelihoods. A logistic regression
-calibrates them instead. Its main input is a track's lead over the runners-up (the pack), whose scores rise with the
-size of the library just as the best wrong score does.
+The verifier knows neither the size of the library nor the other windows. A multinomial logistic regression over the
+leading tracks and "none of them" adds those.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from humdinger.server.search.melody.contour import Contour, Values, interval
+from humdinger.server.search.melody.contour import Values
+from humdinger.server.search.melody.corpus import MelodyCorpus
+from humdinger.server.search.melody.matching import Fit
+from humdinger.server.search.melody.windows import Window
 from humdinger.server.search.weights import load_weights
 
 WEIGHTS_FILE = Path(__file__).with_name("melody_confidence.json")
 FEATURES = (
-    "lead", "negative_lead", "nats_per_step", "log_tracks", "inverse_root_tracks", "log_steps", "log_notes",
-    "steadiness", "onsets_per_step", "pack_spread", "lead*inverse_root_tracks", "pack_fullness", "bias", "clarity",
-    "clarity*log_tracks", "lead*log_tracks", "nats_per_step*log_tracks", "lead*clarity",
+    "odds", "positive_odds", "rivals", "support", "log_windows", "log_notes", "log_vectors", "odds*log_vectors", "bias",
+    "is_music", "is_music*odds", "is_music*support",
 )  # fmt: skip
-"""The columns of `describe`."""
+"""The columns of `Evidence.describe`."""
 
-_PACK = slice(2, 12)
-_USUAL_NATS_PER_STEP = 0.8  # What stands in for the pack in a library too small to have one.
-_POOREST_NATS_PER_STEP = 0.65  # To lead tracks that do not fit at all proves nothing.
-_FEWEST_TRACKS = 3  # The model was fitted on no fewer.
-_FEWEST_NOTES = 4
-_FURTHER_PHRASES = 0.8  # Each further phrase counts this much of the one before.
-_SUPPORT = 13.0  # A further phrase speaks for a track from log odds of minus this.
+_MOST_TRACKS = 1000  # Of a long query, only the best are remembered.
+_SUPPORT_FROM = -3.0  # The log odds from which a further window speaks for a track.
 
 
-def describe(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
-    """The model's input, as (tracks, `FEATURES`), for the leading tracks' scores, which are in falling order.
+class Lead(NamedTuple):
+    """A track's best fit in any window."""
 
-    `clarity_nats` is what a perfect hum of the leader would score per step: an exact melody must fit better than a
-    blurred one can.
-    """
-    steps = contour.weights.sum() + 4
-    runners_up = np.maximum(scores_nats[_PACK], _POOREST_NATS_PER_STEP * steps)
-    pack = np.append(runners_up, _USUAL_NATS_PER_STEP * steps)
-    track_count = max(track_count, _FEWEST_TRACKS)
-    pairs = contour.weights[1:] * contour.weights[:-1]
-    steadiness = pairs @ (np.abs(interval(np.diff(contour.midi))) < 0.3) / steps  # Speech never holds a pitch.
-    lead = (scores_nats - pack.mean()) / np.sqrt(steps)
-    columns = [
-        lead,
-        np.minimum(lead, 0),
-        scores_nats / steps,
-        np.log(track_count),
-        1 / np.sqrt(track_count),
-        np.log(steps),
-        np.log(len(contour.notes()) + 1),
-        steadiness,
-        contour.onsets.sum() / steps,
-        (pack[:3].mean() - pack.mean()) / np.sqrt(steps),  # Where the runners-up lie far apart, a lead means less.
-        lead / np.sqrt(track_count),
-        min(track_count, _PACK.stop) / _PACK.stop,
-        1.0,
-        clarity_nats,
-        clarity_nats * np.log(track_count),
-        lead * np.log(track_count),
-        scores_nats / steps * np.log(track_count),
-        lead * clarity_nats,
-    ]
-    return np.column_stack(np.broadcast_arrays(*columns))
+    fit: Fit
+    window: Window
+    rivals: float
+    """The log of one plus the odds of that window's third and later tracks: high for a tune like many others."""
+    log_notes: float
+    support: float
+    """What all windows say for the track, with this one."""
 
 
-def penalty(contour: Contour) -> float:
-    """What a phrase with too few notes loses in log odds. A held note or two fit something perfectly."""
-    return 3.0 * max(0, _FEWEST_NOTES - len(contour.notes()))
+@dataclass(frozen=True)
+class Evidence:
+    """What a query's windows say for each of its leading tracks."""
+
+    leads: dict[str, Lead] = field(default_factory=dict)
+    windows: int = 0
+
+    def including(self, window: Window, fits: list[Fit], corpus: MelodyCorpus) -> "Evidence":
+        """This and one more window, whose `fits` are best first."""
+        leads, log_notes = dict(self.leads), float(np.log1p(len(window.contour.notes())))
+        rivals = float(np.logaddexp.reduce([0.0, *(fit.log_odds for fit in fits[2:])]))
+        for fit in fits:
+            new = Lead(fit, window, rivals, log_notes, 0.0)
+            old = leads.get(track_id := corpus.track_ids[fit.track], new)
+            best = new if fit.log_odds > old.fit.log_odds else old
+            leads[track_id] = best._replace(support=old.support + _support(fit))
+        kept = sorted(leads, key=lambda track_id: -leads[track_id].fit.log_odds)[:_MOST_TRACKS]
+        return Evidence({track_id: leads[track_id] for track_id in kept}, self.windows + 1)
+
+    def describe(self, library_vectors: int, is_music: bool) -> Values:
+        """The model's input, (`leads`, `FEATURES`). `is_music` is whether the query is a mix, and not one voice."""
+        rows = [
+            (lead.fit.log_odds, lead.rivals, lead.support - _support(lead.fit), lead.log_notes)
+            for lead in self.leads.values()
+        ]
+        odds, rivals, further, log_notes = np.array(rows).reshape(-1, 4).T
+        # People repeat themselves, and then a wrong track fits again too, so further windows add less and less.
+        support, log_vectors = np.log1p(further.clip(0)), np.log1p(library_vectors / 1000)
+        columns = [odds, odds.clip(0), rivals, support, np.log(max(1, self.windows)), log_notes, log_vectors]
+        columns += [odds * log_vectors, 1, is_music, is_music * odds, is_music * support]
+        return np.column_stack(np.broadcast_arrays(*columns)).astype(float)
+
+    def probabilities(self, library_vectors: int, is_music: bool) -> dict[str, float]:
+        """Each leading track's probability. What they leave of 1 is the chance that it is none of them."""
+        logits = self.describe(library_vectors, is_music) @ load_weights(WEIGHTS_FILE, FEATURES)["weights"]
+        return dict(zip(self.leads, np.exp(logits - np.logaddexp.reduce([0.0, *logits])).tolist(), strict=True))
 
 
-def log_odds(contour: Contour, scores_nats: Values, clarity_nats: float, track_count: int) -> Values:
-    """The log odds of each track against "none of them", for the arguments of `describe`."""
-    weights = load_weights(WEIGHTS_FILE, FEATURES)["weights"]
-    return np.asarray(describe(contour, scores_nats, clarity_nats, track_count) @ weights - penalty(contour))
-
-
-def probabilities(phrases: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Each track's probability, from its log odds in each of a query's phrases.
-
-    A phrase that fits nothing counts against no track. Further phrases add less and less, since people repeat
-    themselves and a wrong track then fits twice.
-    """
-    by_track = defaultdict(list)
-    for phrase in phrases:
-        for track_id, odds in phrase.items():
-            by_track[track_id].append(odds)
-    best, support = np.zeros((2, len(by_track)))
-    for track, all_odds in enumerate(by_track.values()):
-        best[track], *further = sorted(all_odds, reverse=True)
-        support[track] = sum(_FURTHER_PHRASES**rank * max(0, each + _SUPPORT) for rank, each in enumerate(further, 1))
-    totals = best + support - np.sort([0, 0, *support])[-2]  # Support that another track has too proves nothing.
-    shares = np.exp(totals - np.logaddexp.reduce([0.0, *totals]))
-    return dict(zip(by_track, shares.tolist(), strict=True))
+def _support(fit: Fit) -> float:
+    return max(0.0, fit.log_odds - _SUPPORT_FROM)

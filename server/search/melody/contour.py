@@ -1,9 +1,11 @@
 """A query's pitch frames, as the steps that the matcher takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from humdinger.server.search.melody.states import STATE_FRAMES
@@ -14,14 +16,14 @@ Values = NDArray[np.float64]
 
 UNSETTLED_STEPS = 2
 """The last steps of a contour may still change as more frames arrive."""
+CONTEXT_STEPS = 260
+"""A step depends on no more than these before it."""
 
 # Each pair is where a ramp is 0 and where it is 1.
 _VOICING = (0.17, 0.52)
 _BELOW_LOUDEST_DB = (-30.0, -15.0)
 _ONSET_RISE_DB = (1.0, 7.0)
-_REST_STEPS = (3.0, 6.0)
-_REST_WEIGHT = 0.3
-_TUNING_STEPS = 40  # Either way.
+_LOUDEST_FRAMES = 512
 _GLIDE_SEMITONES = 1.0  # Per frame; a pitch that moves this fast counts half.
 
 
@@ -36,7 +38,7 @@ class Contour:
     def __len__(self) -> int:
         return len(self.midi)
 
-    def __getitem__(self, steps: slice) -> "Contour":
+    def __getitem__(self, steps: slice | NDArray[Any]) -> "Contour":
         return Contour(self.midi[steps], self.weights[steps], self.onsets[steps])
 
     def is_same_as(self, other: "Contour") -> bool:
@@ -52,17 +54,11 @@ class Contour:
         mean = leader + (agreeing * offsets).sum(axis=1) / (agreeing.sum(axis=1) + 1e-9)
         return Contour(mean, weights.mean(axis=1), onsets.max(axis=1))
 
-    def rests(self) -> Values:
-        """How surely each step is in a rest of the tune, and not in a consonant or a breath."""
-        steps = np.arange(len(self))
-        since_note = steps - np.maximum.accumulate(np.where(self.weights > _REST_WEIGHT, steps, 0))
-        return _ramp(since_note.astype(float), *_REST_STEPS)
-
-    def tuning(self) -> Values:
-        """How many semitones each step is above the grid of the piano, by the seconds around it. People drift."""
-        phases = np.pad(self.weights * np.exp(2j * np.pi * self.midi), _TUNING_STEPS)
-        around = np.convolve(phases, np.ones(2 * _TUNING_STEPS + 1), "valid")
-        return np.asarray(np.unwrap(np.angle(around)) / (2 * np.pi))
+    def at_speed(self, speed: float) -> "Contour":
+        """The same hum, so many times as fast. Every attack is kept, once."""
+        steps = np.arange(0, len(self), speed).astype(int)
+        onsets = np.maximum.reduceat(self.onsets, steps) * (np.diff(steps, append=len(self)) > 0)
+        return Contour(self.midi[steps], self.weights[steps], onsets)
 
     def notes(self) -> list[float]:
         """The pitches that are held for a moment, each further than half a semitone from the one before."""
@@ -74,11 +70,17 @@ class Contour:
         return notes
 
 
+def joined(contours: Sequence[Contour]) -> Contour:
+    """One after the other."""
+    return Contour(*map(np.concatenate, zip(*(vars(each).values() for each in contours), strict=True)))
+
+
 def trace(frames: Records) -> Contour:
     """The contour of at least one `PITCH` record, in steps as long as the library's states."""
     midi, level_db = frames["cents"] / 100, energy_db(frames).astype(float)
     clarity = _ramp(frames["voicing"] / 255, *_VOICING)
-    loudest_db = np.maximum.accumulate(np.where(clarity > 0.5, level_db, -200))
+    clear_db = np.pad(np.where(clarity > 0.5, level_db, -200), (_LOUDEST_FRAMES - 1, 0), constant_values=-200)
+    loudest_db = sliding_window_view(clear_db, _LOUDEST_FRAMES).max(axis=1)
     moves = np.abs(interval(np.diff(midi, prepend=midi[:1], append=midi[-1:])))
     # A frame beside a leap is still a good frame of its own note; one between two moves is a glide.
     glide = (np.minimum(moves[1:], moves[:-1]) + np.minimum(np.maximum(moves[1:], moves[:-1]), 1)) / 2

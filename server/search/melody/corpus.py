@@ -1,58 +1,72 @@
-"""The tracks that a search covers, and places in them."""
+"""The tracks that a search covers, and passages of them."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from humdinger.server.search.interface import SegmentView
-from humdinger.server.search.melody.states import SCORE_PER_NAT, unpacked
+from humdinger.server.search.melody.embedding import DIMENSIONS
 from humdinger.server.search.segment import Arrays
 from humdinger.shared.features.framing import Records
 
-PASSAGE = np.dtype(
-    [
-        ("track", np.int64),
-        ("end_state", np.int64),  # About where the phrase ends.
-        ("key", np.int64),  # About how many classes to add to the query's.
-        ("score_nats", np.float64),
-        ("tempo", np.float64),  # States per step.
-        ("start_state", np.int64),  # Negative if the phrase began before the track does.
-        ("semitones", np.float64),  # What to add to the query's pitch, at its start.
-    ]
-)
-"""Where a phrase may lie. The first pass finds the first four fields, and aligning finds the last four."""
+PASSAGE_VECTORS = 128
+"""The length of a passage: 33 s, in which the longest window fits with its rests."""
+PASSAGE = np.dtype([("track", np.int64), ("first", np.int64)])
+"""A track's number, and the first vector of the passage in it."""
 
 
 class MelodyCorpus:
-    """Tracks are numbered in order of id, so that no tie depends on how they are shelved."""
+    """The melodies of some segments. They are numbered in order of id, so that no tie depends on the segments."""
 
-    def __init__(self, shelves: Sequence[SegmentView]) -> None:
-        self.segments = [shelf.segment for shelf in shelves]
-        by_place = [track_id for shelf in shelves for track_id in shelf.track_ids]
+    def __init__(self, views: Sequence[SegmentView]) -> None:
+        self.segments = [view.segment for view in views]
+        by_place = [track_id for view in views for track_id in view.track_ids]
         ids = {place: track_id for place, track_id in enumerate(by_place) if track_id is not None}
         places = sorted(ids, key=ids.__getitem__)
         self.track_ids = [ids[place] for place in places]
         """An id recurs for each model that was taught under it."""
-        self.track_count = len(set(self.track_ids))
-        firsts = np.cumsum([0, *(len(shelf.track_ids) for shelf in shelves)])
-        self.shelf_of = np.searchsorted(firsts, places, "right") - 1
-        self.slot_of = np.array(places, np.int64) - firsts[self.shelf_of]
+        firsts = np.cumsum([0, *(len(view.track_ids) for view in views)])
+        self.segment_of = np.searchsorted(firsts, places, "right") - 1
+        self._slot_of = np.array(places, np.int64) - firsts[self.segment_of]
         tracks = np.full(len(by_place), -1)
         tracks[places] = np.arange(len(places))
         self.tracks_by_slot = np.split(tracks, firsts[1:-1])
-        """For each shelf; -1 is a slot to pass over."""
+        """For each segment; -1 is a slot to pass over."""
+        bounds = [np.zeros(1, np.int64), *(segment.bounds("embedding") for segment in self.segments)]
+        self._first_rows = np.concatenate([each[:-1] for each in bounds])[places]
+        self.lengths = np.concatenate([np.diff(each) for each in bounds])[places]
+        """Of each track, in vectors."""
 
     def tracks_of(self, track_id: str) -> range:
+        """The numbers of the melodies that have this id."""
         return range(bisect_left(self.track_ids, track_id), bisect_right(self.track_ids, track_id))
 
-    def ids_of(self, passages: Records) -> list[str]:
-        return [self.track_ids[track] for track in passages["track"].tolist()]
-
     def melody(self, track: int) -> Arrays:
-        return self.segments[int(self.shelf_of[track])].track(int(self.slot_of[track]))
+        """A track's stored arrays."""
+        return self.segments[int(self.segment_of[track])].track(int(self._slot_of[track]))
 
-    def clarity_nats(self, passage: Records) -> float:
-        """What a perfect hum of it would score in a step: most for MIDI, and less for a melody lost in its mix."""
-        states = self.melody(int(passage["track"]))["states"][max(0, passage["start_state"]) : passage["end_state"]]
-        return float(unpacked({"states": states})["scores"].max(axis=1).sum() / (SCORE_PER_NAT * max(1, len(states))))
+    def passages_around(self, tracks: NDArray[np.int64], middles: NDArray[np.int64]) -> Records:
+        """The distinct passages that have about these vectors in their middle, as far as the tracks allow."""
+        passages = np.empty(len(tracks), PASSAGE)
+        passages["track"] = tracks
+        grid = PASSAGE_VECTORS // 8
+        firsts = (middles - (PASSAGE_VECTORS - grid) // 2) // grid * grid
+        passages["first"] = np.minimum(firsts, self.lengths[tracks] - PASSAGE_VECTORS).clip(0)
+        return np.unique(passages)
+
+    def embeddings(self, passages: Records) -> NDArray[np.int8]:
+        """(passages, `PASSAGE_VECTORS`, `DIMENSIONS` + 1). Past its track's end, a passage has no vector."""
+        tracks, offsets = passages["track"], passages["first"][:, None] + np.arange(PASSAGE_VECTORS)
+        rows, numbers = self._first_rows[tracks, None] + offsets, self.segment_of[tracks]
+        embeddings = np.empty((len(passages), PASSAGE_VECTORS, DIMENSIONS + 1), np.int8)
+        for number in set(numbers.tolist()):
+            is_here = numbers == number
+            embeddings[is_here] = self.segments[number].column("embedding").take(rows[is_here], axis=0, mode="clip")
+        embeddings[offsets >= self.lengths[tracks, None]] = [0] * DIMENSIONS + [127]
+        return embeddings
+
+    def states(self, track: int) -> NDArray[np.int8]:
+        """A track's states."""
+        return self.segments[int(self.segment_of[track])].rows("states", int(self._slot_of[track]))

@@ -1,59 +1,199 @@
-"""One phrase against the library: a cascade, in which each pass looks more closely at what the one before has left."""
+"""One window of a hum against the library: a cascade, in which each pass looks more closely at fewer passages."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from humdinger.server.kernels.compiled import kernel
 from humdinger.server.kernels.parallel import ParallelMap
 from humdinger.server.search.interface import SegmentView
-from humdinger.server.search.melody.alignment import FINE, ROUGH, aligned
+from humdinger.server.search.melody import verifier, viterbi
 from humdinger.server.search.melody.contour import Contour
-from humdinger.server.search.melody.corpus import MelodyCorpus
+from humdinger.server.search.melody.corpus import PASSAGE_VECTORS, MelodyCorpus
+from humdinger.server.search.melody.embedding import (
+    COST_SCALE,
+    DIMENSIONS,
+    STRIDE,
+    VECTOR_SCALE,
+    HumEmbedding,
+    embed_hum,
+)
+from humdinger.server.search.melody.first_pass import leading_cells
 from humdinger.server.search.melody.sketch import build_tables
-from humdinger.server.search.melody.viterbi import leading_passages
+from humdinger.server.search.melody.states import STATE_S
+from humdinger.server.search.melody.viterbi import LANES
 from humdinger.server.search.segment import Arrays, Segment
-from humdinger.shared.features.framing import Records
+from humdinger.shared.features.framing import Floats, Records
 
-_FEWEST_ROUGH = 1000
-_ROUGH_PER_ROOT_CELL = 2.5  # The right passage sinks in a larger library, but the fine pass asks more of it too.
-_FINE = 200
-_FINE_PER_TRACK = 3
-_FOLLOWED = 40
-
-
-def match(corpus: MelodyCorpus, contour: Contour, parallel: ParallelMap | None = None) -> Records:
-    """The best `PASSAGE` of each leading track, best first."""
-    parallel = parallel or ParallelMap()
-    cells = sum(int(segment.table("cell_bounds")[-1]) for segment in corpus.segments)
-    count = max(_FEWEST_ROUGH, round(_ROUGH_PER_ROOT_CELL * math.sqrt(cells)))
-    passages = aligned(corpus, contour, leading_passages(corpus, contour, count, parallel), ROUGH, parallel)
-    passages = _first_few(corpus, passages, _FINE_PER_TRACK)
-    return _first_few(corpus, aligned(corpus, contour, passages, FINE, parallel), 1)
+# More of each would find a few more hums, and take longer.
+_FEWEST_PASSAGES = 256
+_PASSAGES_PER_ROOT_VECTOR = 0.4
+VERIFIED = 3 * LANES
+_VERIFIED_PER_TRACK = 2
+_SPLIT_FROM_STEPS = 52  # The first pass cannot jump, so from 13 s on it also takes a window in two parts.
+# The networks expect a hum within about 1.5 times its track's tempo. One that finds nothing sure is tried again: faster
+# if its notes are few for its length, and slower if they are many. Two tries find more by chance, hence the handicap.
+_SURE_ODDS = 2.0
+_OTHER_SPEED, _OTHER_SPEED_HANDICAP = 1.5, 1.5
+_USUAL_NOTES_PER_S = 2.2
 
 
-def match_among(melodies: Sequence[Arrays], contour: Contour) -> Records:
-    """The one best `PASSAGE` of a few stored melodies. Its track is the place of its melody among them."""
-    shelf = SegmentView(Segment.pack(melodies, build_tables), [""] * len(melodies))
-    return cast(Records, match(MelodyCorpus([shelf]), contour)[0])
+class Fit(NamedTuple):
+    """How a window fits one passage."""
+
+    track: int
+    first: int
+    """The passage's first vector."""
+    log_odds: float
+    """The verifier's."""
+    alignment: verifier.Alignment
+    """Its states count from the start of the track."""
+    speed: float = 1.0
+    """How much the hum was sped up to fit."""
 
 
-def follow(corpus: MelodyCorpus, contour: Contour, passages: Records, matched_steps: int) -> Records:
-    """The leaders that `match` gave for the first steps of this contour, taken on to its end."""
-    passages = passages[:_FOLLOWED].copy()
-    passages["end_state"] += np.rint(passages["tempo"] * (len(contour) - matched_steps)).astype(np.int64)
-    return aligned(corpus, contour, passages, FINE, ParallelMap(1))
+def match(corpus: MelodyCorpus, contour: Contour, parallel: ParallelMap | None = None) -> list[Fit]:
+    """The best fit of each leading track, best first."""
+    parallel, fits = parallel or ParallelMap(), list[Fit]()
+    is_slow = len(contour.notes()) < _USUAL_NOTES_PER_S * STATE_S * len(contour)
+    for speed in (1, _OTHER_SPEED if is_slow else 1 / _OTHER_SPEED):
+        if all(fit.log_odds < _SURE_ODDS for fit in fits):
+            hum = embed_hum(contour.at_speed(speed))
+            fits += _verified(corpus, contour, speed, hum, shortlist(corpus, hum, parallel), parallel)
+    return _best_of_each_track(corpus, fits)
 
 
-def _first_few(corpus: MelodyCorpus, passages: Records, per_track: int) -> Records:
-    seen: Counter[str] = Counter()
-    kept = []
-    for index, track_id in enumerate(corpus.ids_of(passages)):
-        seen[track_id] += 1
-        if seen[track_id] <= per_track:
-            kept.append(index)
-        if len(kept) == _FINE:
+def match_among(melodies: Sequence[Arrays], contour: Contour) -> Fit | None:
+    """The one best fit among a few stored melodies. Its track is the place of its melody among them."""
+    view = SegmentView(Segment.pack(melodies, build_tables), [""] * len(melodies))
+    return next(iter(match(MelodyCorpus([view]), contour, ParallelMap(1))), None)
+
+
+def follow(corpus: MelodyCorpus, contour: Contour, leaders: Sequence[Fit]) -> list[Fit]:
+    """The leaders of a moment ago against the hum as it is now, without a search."""
+    fits = []
+    for speed in {fit.speed for fit in leaders[:LANES]}:
+        tracks, ends = np.array(
+            [(fit.track, fit.alignment.states[-1]) for fit in leaders[:LANES] if fit.speed == speed]
+        ).T
+        hum = embed_hum(contour.at_speed(speed))
+        passages = corpus.passages_around(tracks, ends // STRIDE - len(hum.vectors) // 2)
+        fits += _verified(corpus, contour, speed, hum, passages, ParallelMap(1))
+    return _best_of_each_track(corpus, fits)
+
+
+def shortlist(corpus: MelodyCorpus, hum: HumEmbedding, parallel: ParallelMap) -> Records:
+    """The `PASSAGE`s that the first pass offers and the full recurrence likes best, best first."""
+    steps, count = (
+        len(hum.vectors),
+        max(_FEWEST_PASSAGES, round(_PASSAGES_PER_ROOT_VECTOR * math.sqrt(corpus.lengths.sum()))),
+    )
+    parts = [(0, steps, count)]
+    if steps >= _SPLIT_FROM_STEPS:
+        cut = steps // 3 + int(hum.jump_costs[steps // 3 : -steps // 3].argmin())
+        parts += [(0, cut, count // 4), (cut, steps, count // 4)]
+    tracks, middles = [], []
+    for start, end, most in parts:
+        found, ends = leading_cells(corpus, HumEmbedding(*(each[start:end] for each in hum)), most, parallel)
+        tracks.append(found)
+        middles.append(ends - end + steps // 2)
+    passages = corpus.passages_around(np.concatenate(tracks), np.concatenate(middles))
+    scores = np.empty(len(passages), np.float32)
+
+    def score(jobs: Iterator[int]) -> None:
+        best = np.empty((steps, PASSAGE_VECTORS, LANES), np.float32)
+        for first in jobs:
+            embeddings = corpus.embeddings(passages[first : first + 8 * LANES])
+            for place in range(0, len(embeddings), LANES):
+                group = embeddings[place : place + LANES]
+                scores[first + place :][: len(group)] = viterbi.forward(hum, _side_by_side(group), best)[: len(group)]
+
+    parallel.run(score, range(0, len(passages), 8 * LANES))
+    ranked, seen, kept = passages[np.argsort(-scores, kind="stable")], Counter[str](), []
+    for place, track in enumerate(ranked["track"].tolist()):
+        seen[track_id := corpus.track_ids[track]] += 1
+        if seen[track_id] <= _VERIFIED_PER_TRACK:
+            kept.append(place)
+        if len(kept) == VERIFIED:
             break
-    return np.asarray(passages[kept])
+    return np.asarray(ranked[kept])
+
+
+def alignments(
+    corpus: MelodyCorpus, contour: Contour, hum: HumEmbedding, passages: Records
+) -> list[verifier.Alignment]:
+    """How the hum lies on each of at most `LANES` passages."""
+    group, best = (
+        _side_by_side(corpus.embeddings(passages)),
+        np.empty((len(hum.vectors), PASSAGE_VECTORS, LANES), np.float32),
+    )
+    viterbi.forward(hum, group, best)
+    found = []
+    for lane, (track, first) in enumerate(passages.tolist()):
+        path = viterbi.backtrace(hum, group, best, lane)
+        terms = _terms(hum, group, best, lane, path)
+        path[:, 0] += first
+        found.append(verifier.aligned(contour, corpus.states(track), path, terms))
+    return found
+
+
+def _verified(
+    corpus: MelodyCorpus, contour: Contour, speed: float, hum: HumEmbedding, passages: Records, parallel: ParallelMap
+) -> list[Fit]:
+    """The verifier's fit for each passage. `hum` is the embedding of the contour at that speed."""
+    sped = contour.at_speed(speed)
+    steps = (np.arange(len(contour)) / speed).astype(int).clip(max=len(sped) - 1)
+
+    def judge(jobs: Iterator[int]) -> list[Fit]:
+        fits = []
+        for start in jobs:
+            group = passages[start : start + LANES]
+            laid = alignments(corpus, sped, hum, group)
+            all_odds = verifier.log_odds(np.stack([each.features for each in laid])) - _OTHER_SPEED_HANDICAP * (
+                speed != 1
+            )
+            for (track, first), odds, each in zip(group.tolist(), all_odds.tolist(), laid, strict=True):
+                as_hummed = verifier.Alignment(
+                    each.states[steps], each.keys[steps], each.tempo / speed, each.features[:0].copy()
+                )
+                fits.append(Fit(track, first, odds, as_hummed, speed))
+        return fits
+
+    return [fit for some in parallel.run(judge, range(0, len(passages), LANES)) for fit in some]
+
+
+def _best_of_each_track(corpus: MelodyCorpus, fits: Sequence[Fit]) -> list[Fit]:
+    best: dict[str, Fit] = {}
+    for fit in sorted(fits, key=lambda fit: (-fit.log_odds, fit.track, fit.first, fit.speed)):
+        best.setdefault(corpus.track_ids[fit.track], fit)
+    return list(best.values())
+
+
+@kernel
+def _side_by_side(embeddings: NDArray[np.int8]) -> Floats:
+    """At most `LANES` passages' stored bytes, as `viterbi.forward` reads them."""
+    group = np.zeros((PASSAGE_VECTORS, DIMENSIONS + 1, LANES), np.float32)
+    for state in range(PASSAGE_VECTORS):
+        for lane in range(len(embeddings)):
+            for axis in range(DIMENSIONS):
+                group[state, axis, lane] = embeddings[lane, state, axis] * np.float32(1 / VECTOR_SCALE)
+            group[state, DIMENSIONS, lane] = embeddings[lane, state, DIMENSIONS] * np.float32(1 / COST_SCALE)
+    return group
+
+
+@kernel
+def _terms(hum: HumEmbedding, group: Floats, best: Floats, lane: int, path: NDArray[np.int64]) -> Floats:
+    """(steps, 3): what each step of a path gained by its similarity, what it paid for its move, and its weight."""
+    terms = np.zeros((len(path), 3), np.float32)
+    for step in range(len(path)):
+        for axis in range(DIMENSIONS):
+            terms[step, 0] += hum.vectors[step, axis] * group[path[step, 0], axis, lane]
+            terms[step, 2] += hum.vectors[step, axis] ** 2
+        terms[step, 2] = np.sqrt(terms[step, 2])
+        if step:
+            terms[step, 1] = best[step - 1, path[step - 1, 0], lane] + terms[step, 0] - best[step, path[step, 0], lane]
+    return terms

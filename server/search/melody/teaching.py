@@ -2,26 +2,29 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from importlib.util import find_spec
 
 import msgspec
 import numpy as np
 
 from humdinger.server.search.melody.contour import Contour
+from humdinger.server.search.melody.embedding import with_embedding
 from humdinger.server.search.melody.matching import match_among
-from humdinger.server.search.melody.phrases import Phrase, Phraser
 from humdinger.server.search.melody.states import CLASSES, build_states, hummed_as, spread
+from humdinger.server.search.melody.windows import windows_of
 from humdinger.server.search.segment import Arrays
 from humdinger.shared.errors import RefusedError
 from humdinger.shared.features.framing import Floats, Records
 
 CAN_POOL = find_spec("hmmlearn") is not None
 """Whether takes can be pooled. hmmlearn is installed only on the Pythons for which it has a wheel."""
-VERSION = 2 + CAN_POOL
+VERSION = 4 + CAN_POOL
 """Raised when training changes, so that models are trained again from the stored takes."""
 
 _FEWEST_NOTES = 5
-_SAME_PASSAGE_NATS_PER_STEP = 1.0
+_SAME_PASSAGE_ODDS = 0.0
 _MOVES = (0.2, 0.6, 0.2)  # Stay, advance, skip.
 _REST = CLASSES  # The symbol after the pitch classes.
 _FIRST_TAKE_WEIGHT = 1.0
@@ -34,47 +37,47 @@ class Model(msgspec.Struct, frozen=True):
     melody: bytes
     onsets: bytes
 
-    def states(self) -> Arrays:
-        return build_states(np.frombuffer(self.melody, "<f4").reshape(-1, CLASSES), np.frombuffer(self.onsets, "<f4"))
+    def arrays(self) -> Arrays:
+        """The model as a track's analysis."""
+        return _arrays(self)
+
+
+@lru_cache(maxsize=4096)  # Each new snapshot asks again.
+def _arrays(model: Model) -> Arrays:
+    melody, onsets = np.frombuffer(model.melody, "<f4").reshape(-1, CLASSES), np.frombuffer(model.onsets, "<f4")
+    return with_embedding(build_states(melody, onsets))
 
 
 def check_take(take: Records) -> None:
     """Refuse a take of `PITCH` records that holds no tune."""
-    if not _phrases(take):
+    if not _contours(take):
         raise RefusedError(f"No tune was heard in that take; hum at least {_FEWEST_NOTES} different notes in a row.")
 
 
 def train(takes: Sequence[Records], pool: bool = CAN_POOL) -> list[Model]:
-    """A model of each phrase as it was heard and, if `pool`, one of each passage that several phrases cover."""
-    phrases = sorted((each for take in takes for each in _phrases(take)), key=lambda each: -len(each.contour.notes()))
-    return [_as_heard(phrase.contour) for phrase in phrases] + (_pooled(phrases) if pool else [])
+    """A model of each window of each take as it was heard and, if `pool`, one of each passage that several cover."""
+    contours = sorted((each for take in takes for each in _contours(take)), key=lambda each: -len(each.notes()))
+    return [*map(_as_heard, contours), *(_pooled(contours) if pool else ())]
 
 
-def _pooled(phrases: Sequence[Phrase]) -> list[Model]:
-    waiting, models = list(phrases), []
+def _pooled(contours: Sequence[Contour]) -> list[Model]:
+    waiting, models = list(contours), []
     while waiting:
         first = waiting.pop(0)
-        melody, repeats = _as_heard(first.contour).states(), []
-        for phrase in phrases:
-            passage = match_among([melody], phrase.contour)
-            begin, end = (
-                round((state - passage["start_state"]) / passage["tempo"]) for state in (0, len(first.contour))
-            )
-            within = phrase.contour[max(0, begin) : max(0, end)]
-            fits = passage["score_nats"] > _SAME_PASSAGE_NATS_PER_STEP * phrase.contour.weights.sum()
-            if fits and phrase is not first and len(within) > 1:
-                repeats.append(Contour(within.midi + passage["semitones"], within.weights, within.onsets))
-                if len(within) > 0.9 * len(phrase.contour):
-                    waiting = [each for each in waiting if each is not phrase]
+        melody, repeats = _as_heard(first).arrays(), []
+        for other in contours:
+            if other is not first and (fit := match_among([melody], other)) and fit.log_odds > _SAME_PASSAGE_ODDS:
+                in_key = replace(other, midi=other.midi + fit.alignment.keys / 2)
+                repeats.append(in_key[: int(fit.alignment.states.argmax()) + 2])  # A left-right model cannot go back.
+                if len(repeats[-1]) > 0.9 * len(other):
+                    waiting = [each for each in waiting if each is not other]
         if repeats:
-            models.append(_baum_welch(first.contour, repeats))
+            models.append(_baum_welch(first, repeats))
     return models
 
 
-def _phrases(take: Records) -> list[Phrase]:
-    phraser = Phraser()
-    phraser.push(take)
-    return [phrase for phrase in phraser.take() if len(phrase.contour.notes()) >= _FEWEST_NOTES]
+def _contours(take: Records) -> list[Contour]:
+    return [window.contour for window in windows_of(take) if len(window.contour.notes()) >= _FEWEST_NOTES]
 
 
 def _as_heard(contour: Contour) -> Model:
@@ -86,7 +89,7 @@ def _model(melody: Floats, onsets: Floats) -> Model:
 
 
 def _baum_welch(first: Contour, repeats: Sequence[Contour]) -> Model:
-    """The first phrase lays out the states; the repeats, already in its key, refine what each one emits."""
+    """The first contour lays out the states; the repeats, already in its key, refine what each one emits."""
     from hmmlearn.hmm import CategoricalHMM  # A second to import, and no query needs it.
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # It warns of sparse data, which the prior is there for.

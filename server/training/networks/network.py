@@ -129,18 +129,26 @@ def melody_loss(logits: Tensor, steps: Tensor, voiced: Tensor, rests: Tensor) ->
 
 
 def export(network: nn.Module, path: Path, features: Sequence[str]) -> None:
-    """Write the network as ONNX, ending in a softmax. Its metadata names its input channels and its training data."""
+    """Write a melody network as ONNX, ending in a softmax."""
+    example = torch.zeros(1, 8, PITCHES, len(features))
+    save_network(path, features, FITTED_ON, nn.Sequential(network, nn.Softmax(-1)), example, ("frames",))
+
+
+def save_network(
+    path: Path, features: Sequence[str], fitted_on: str, network: nn.Module, example: Tensor, free_axes: Sequence[str]
+) -> None:
+    """Write ONNX whose metadata names its input channels and its training data. `free_axes` follow the batch axis."""
     with warnings.catch_warnings(action="ignore"):  # The newer exporter needs a further package.
         torch.onnx.export(
-            nn.Sequential(network, nn.Softmax(-1)).eval(),
-            (torch.zeros(1, 8, PITCHES, len(features)),),
+            network.eval(),
+            (example,),
             path,
             input_names=["features"],
-            output_names=["posterior"],
-            dynamic_axes={"features": {1: "frames"}, "posterior": {1: "frames"}},
+            output_names=["output"],
+            dynamic_axes={"features": dict(enumerate(free_axes, 1)), "output": {1: "rows"}},
             opset_version=17,
             dynamo=False,
         )
     model = onnx.load(path)
-    onnx.helper.set_model_props(model, {"features": ", ".join(features), "fitted_on": FITTED_ON})
+    onnx.helper.set_model_props(model, {"features": ", ".join(features), "fitted_on": fitted_on})
     onnx.save(model, path)

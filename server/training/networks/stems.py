@@ -61,7 +61,7 @@ def prepare(data: Path, music: Path, fonts: Sequence[Path], reels: int, seed: in
         return _cached(cache / f"{'drums' if drums_only else 'band'}-{seed}-{number}.npz", make)
 
     return Stems(
-        voices=_cached(cache / "voices.npz", partial(_voices, data)),
+        voices=_cached(cache / "voices.npz", partial(voice_stems, data)),
         music=_cached(cache / "music.npz", partial(_music, music)),
         bands=[stem for number in range(reels) for stem in reel(number, False)],
         drums=[stem for number in range(len(fonts)) for stem in reel(number, True)],
@@ -81,7 +81,8 @@ def _cached(path: Path, make: Callable[[], Iterator[Stem]]) -> list[Stem]:
     return [Stem(*arrays[first : first + 3]) for first in range(0, len(arrays), 3)]
 
 
-def _voices(data: Path) -> Iterator[Stem]:
+def voice_stems(data: Path) -> Iterator[Stem]:
+    """The karaoke takes that may be trained on."""
     with np.load(data / "voices/pitch.npz") as pitch:
         for take, lead, backing in training_takes(data):
             hz = pitch[take].astype(np.float32)

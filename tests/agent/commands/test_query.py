@@ -39,7 +39,7 @@ def test_each_hum_finds_its_tune_in_the_documented_form(server, hums, music):
         "tracks_indexed": 6,
         "tracks_total": 6,
     }
-    assert list(leader) == ["id", "path", "title", "artist", "album", "confidence", "position_s", "copies"]
+    assert list(leader) == ["id", "path", "title", "artist", "album", "confidence", "position_s", "passage_s", "copies"]
     assert (leader["path"], leader["artist"], leader["album"]) == (
         str(music / "Greensleeves.flac"),
         "Traditional",
@@ -113,7 +113,7 @@ def test_auto_mode_names_a_recording_and_offers_sound_alikes_or_the_tune_for_oth
     assert (other["mode"], other["verdict"]) == ("similar", "unsure")
     assert (cover["mode"], cover["verdict"], cover["results"][0]["title"]) == (
         "hum",
-        "unsure",
+        "match",
         "Greensleeves",
     )
 

@@ -46,9 +46,10 @@ def hiss(seconds):
     return 0.003 * np.random.default_rng(0).standard_normal(seconds * synthesis.RATE_HZ)
 
 
-def test_it_stops_when_the_user_falls_silent(listen):
+def test_it_asks_for_more_while_it_is_unsure_and_then_waits_10_s(listen, capsys):
     final = listen(np.concatenate([hiss(2), synthesis.hum(TUNE["Für Elise"], 0, seconds=4), hiss(20)]))
-    assert final.verdict != "match" and 8 < final.heard_s < 9.5
+    assert final.verdict != "match" and 15.5 < final.heard_s < 17
+    assert capsys.readouterr().err.count("hum some more") == 1
 
 
 def test_it_gives_up_after_15_s_without_sound(listen):

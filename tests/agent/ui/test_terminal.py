@@ -14,8 +14,18 @@ def test_the_view_shows_level_pitch_and_ranking_and_a_tag_stays_text(capsys, mon
     result = Result(id="1", path="/a", title="[red]\x1b]0;owned\x07", confidence=0.97, position_s=61, offline=True)
     with TerminalView() as view:
         view.hear(pitch, 1.3, heard_anything=True)
-        view.rank(Ranking(False, 1.3, "hum", "match", 5, 9, [result]))
+        view.rank(Ranking(False, 1.3, "hum", "match", 5, 9, [result]), wants_more=True)
     shown = capsys.readouterr().out
-    for expected in ("-20 dB", "A3", "\u2824" * 20, "5 of 9", "97%", "at  1:01", "[red] ]0;owned", "(offline)"):
+    for expected in (
+        "-20 dB",
+        "A3",
+        "\u2824" * 20,
+        "5 of 9",
+        "97%",
+        "at  1:01",
+        "[red] ]0;owned",
+        "(offline)",
+        "some more",
+    ):
         assert expected in shown
     assert "\x1b]" not in shown

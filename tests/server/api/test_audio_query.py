@@ -25,4 +25,4 @@ def test_a_sure_hum_is_heard_until_it_can_be_taught(notes, teachable):
 
 
 def test_notes_are_not_awaited_for_ever():
-    assert hear([57] * 10)[0][-1]
+    assert hear([57] * 15)[0][-1]

@@ -10,7 +10,8 @@ from humdinger.server.search.likeness.texture import PARTS, describe
 from humdinger.server.search.melody import confidence as melody
 from humdinger.server.search.recording import confidence as recording
 from humdinger.server.search.weights import load_weights
-from humdinger.server.training import melody_confidence, recording_confidence
+from humdinger.server.training import recording_confidence
+from humdinger.server.training.matcher.confidence import Trial, fit_confidence
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.gaussians import GaussianExtractor
 from tests.server.melody.test_tracker import REED, noise, tone
@@ -74,5 +75,5 @@ def test_the_melody_confidence_finds_the_feature_that_tells_the_right_track():
     rng, trials = np.random.default_rng(0), []
     for number in range(200):
         evidence = rng.normal(size=(5, len(melody.FEATURES)))
-        trials.append(melody_confidence.HumTrial("", number, True, evidence, int(evidence[:, 3].argmax()), 0.0))
-    assert np.abs(melody_confidence.fit(trials)).argmax() == 3
+        trials.append(Trial("", str(number), evidence, int(evidence[:, 3].argmax())))
+    assert np.abs(fit_confidence(trials)).argmax() == 3

@@ -1,20 +1,39 @@
 import numpy as np
-from hypothesis import example, given
-from hypothesis import strategies as st
+import pytest
 
-from humdinger.server.search import melody
-from humdinger.server.search.melody import confidence
-from humdinger.server.search.melody.contour import trace
-from humdinger.server.search.melody.states import SCORE_PER_NAT, unpacked
-from tests.server.search.melody.tunes import hummed, tune
-
-CLEAREST_NATS = unpacked(melody.analyse_notes(tune(0)))["scores"].max() / SCORE_PER_NAT
+from humdinger.server.search.melody.confidence import Evidence
+from humdinger.server.search.melody.corpus import MelodyCorpus
+from humdinger.server.search.melody.matching import Fit
+from humdinger.server.search.melody.windows import windows_of
+from tests.server.search.melody.tunes import hummed, tune, view
 
 
-@given(st.floats(0.3, 14), st.floats(0, CLEAREST_NATS), st.integers(1, 1_000_000))
-@example(14, CLEAREST_NATS, 1)
-@example(0.3, CLEAREST_NATS, 1_000_000)
-def test_the_fitted_weights_never_prefer_a_lower_score(seconds, clarity_nats, track_count):
-    contour = trace(hummed(tune(0), 0, seconds))
-    scores_nats = np.linspace(2, -1, 30) * len(contour)
-    assert (np.diff(confidence.log_odds(contour, scores_nats, clarity_nats, track_count)) < 0).all()
+@pytest.fixture(scope="module")
+def probabilities():
+    corpus, (window,) = MelodyCorpus([view(range(10))]), windows_of(hummed(tune(0)))
+
+    def of(*windows, vectors=10_000, is_music=False):
+        """From the log odds of the first tracks in each window."""
+        evidence = Evidence()
+        for odds in windows:
+            evidence = evidence.including(
+                window, [Fit(track, 0, each, None) for track, each in enumerate(odds)], corpus
+            )
+        return list(evidence.probabilities(vectors, is_music).values())
+
+    return of
+
+
+@pytest.mark.parametrize("is_music", [False, True])
+@pytest.mark.parametrize("vectors", [10, 200_000_000])
+def test_the_fitted_weights_never_prefer_lower_odds(probabilities, vectors, is_music):
+    assert (np.diff(probabilities(np.linspace(12, -12, 10), vectors=vectors, is_music=is_music)) < 0).all()
+
+
+def test_the_same_fit_means_less_in_a_larger_library_and_for_music(probabilities):
+    (usual,) = probabilities([-1])
+    assert probabilities([-1], vectors=20_000_000)[0] < usual and probabilities([-1], is_music=True)[0] < usual
+
+
+def test_a_second_window_that_fits_adds_to_the_first(probabilities):
+    assert probabilities([0], [-0.1])[0] > probabilities([0], [-20])[0]

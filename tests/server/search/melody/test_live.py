@@ -10,13 +10,13 @@ from humdinger.server.search.melody import MelodyIndex, live
 from humdinger.server.session.verdict import MATCH
 from humdinger.shared.features.batch import FeatureBatch
 from tests.product import wait_for
-from tests.server.search.melody.tunes import hummed, ranked, shelf, silence, tune
+from tests.server.search.melody.tunes import hummed, ranked, silence, tune, view
 
 
 @pytest.fixture(scope="module")
 def index():
     """Ten times as many passages as the first pass hands on."""
-    return MelodyIndex([shelf(range(first, first + 300)) for first in (0, 300)])
+    return MelodyIndex([view(range(first, first + 300)) for first in (0, 300)])
 
 
 @contextmanager
@@ -55,10 +55,10 @@ def test_interim_rankings_catch_up_in_a_rest(index):
 def test_a_busy_server_follows_its_leaders_but_is_not_sure_without_a_search(index):
     frames, query = hummed(tune(123), 6), index.query()
     with background_busy():
-        query.push(FeatureBatch(pitch=frames[:60]))
+        query.push(FeatureBatch(pitch=frames[:120]))
         early = query.rank(40, interim=True)
         assert "123" in [each.track_id for each in early] and early[0].confidence < MATCH
-        leader = hum_live(query, frames[60:])[-1][0]
+        leader = hum_live(query, frames[120:])[-1][0]
         assert (leader.track_id, leader.position_s) == ("123", pytest.approx(6, abs=0.3))
         assert 0.5 < leader.confidence < MATCH
         assert query.rank(1)[0].confidence > MATCH

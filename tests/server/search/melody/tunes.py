@@ -35,7 +35,7 @@ def silence(seconds):
     return np.zeros(round(seconds / HOP_S), PITCH)
 
 
-def shelf(seeds):
+def view(seeds):
     tracks = [melody.analyse_notes(tune(seed)) for seed in seeds]
     return SegmentView(Segment.pack(tracks, melody.SEARCH.build_tables), [str(seed) for seed in seeds])
 

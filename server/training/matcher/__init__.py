@@ -1,0 +1,1 @@
+"""Training the melody matcher: its encoder, its verifier and its confidence."""
