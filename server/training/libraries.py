@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from humdinger.server.commands.index import index_with_progress
-from humdinger.server.library.listing import Listing
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.melody import SEARCH
@@ -21,12 +20,6 @@ def indexed(data: Path, cache: Path, *folders: str) -> Snapshot:
     store = Store(cache)
     paths = [(data / folder).resolve() for folder in folders]
     return Snapshot(store, index_with_progress(store, paths, (), remember=False))
-
-
-def opened(folder: Path) -> Snapshot:
-    """A snapshot of all that a server's data folder has indexed."""
-    store = Store(folder)
-    return Snapshot(store, Listing(store.catalogue))
 
 
 def stem_of(snapshot: Snapshot, track_id: str) -> str:

@@ -18,13 +18,13 @@ import psutil
 from humdinger.server.search import melody
 from humdinger.server.search.melody.matching import match, match_among
 from humdinger.server.search.melody.windows import windows_of
-from humdinger.server.training.libraries import opened
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.endpointing import Endpointer
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from tests.benchmarks import data as d
 from tests.benchmarks.collection import collection, collection_arguments
+from tests.benchmarks.library import opened
 from tests.benchmarks.live import listen_to, playable
 from tests.benchmarks.room_tools import at_speed
 from tests.benchmarks.usage import sampled_mb

@@ -56,8 +56,8 @@ class MelodyIndex:
         if not fit:
             return Candidate(track_id, confidence, 0.0, 0.0)
         start, tempo = fit.alignment.start, fit.alignment.tempo
-        # The query began earlier by its silence too, and the hum only by the windows before this one.
-        position_s, passage_s = (max(0.0, start - tempo * steps) * STATE_S for steps in (window.steps[0], 0))
+        # The passage begins with this window; the query began earlier by all that was heard before it.
+        position_s, passage_s = max(0.0, start - tempo * window.steps[0]) * STATE_S, start * STATE_S
         return Candidate(track_id, confidence, float(position_s), passage_s)
 
     def _is_taught(self, track: int) -> bool:
@@ -86,12 +86,12 @@ class MelodyQuery:
 
         `is_music` says that the query is a mix, which is far less likely than a hum to be of a tune in the library.
         """
-        evidence = self.evidence(interim)
+        evidence = self._evidence(interim)
         by_track = evidence.probabilities(int(self._index.corpus.lengths.sum()), is_music)
         leaders = sorted(by_track, key=lambda track_id: (-by_track[track_id], track_id))[:top]
         return [self._index.candidate(evidence.leads[track_id], by_track[track_id]) for track_id in leaders]
 
-    def evidence(self, interim: bool = False) -> Evidence:
+    def _evidence(self, interim: bool) -> Evidence:
         """What all the windows so far say."""
         corpus, windows = self._index.corpus, self._unsearched
         for features in self._waiting:

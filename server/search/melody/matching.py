@@ -88,10 +88,8 @@ def follow(corpus: MelodyCorpus, contour: Contour, leaders: Sequence[Fit]) -> li
 
 def shortlist(corpus: MelodyCorpus, hum: HumEmbedding, parallel: ParallelMap) -> Records:
     """The `PASSAGE`s that the first pass offers and the full recurrence likes best, best first."""
-    steps, count = (
-        len(hum.vectors),
-        max(_FEWEST_PASSAGES, round(_PASSAGES_PER_ROOT_VECTOR * math.sqrt(corpus.lengths.sum()))),
-    )
+    steps = len(hum.vectors)
+    count = max(_FEWEST_PASSAGES, round(_PASSAGES_PER_ROOT_VECTOR * math.sqrt(corpus.lengths.sum())))
     parts = [(0, steps, count)]
     if steps >= _SPLIT_FROM_STEPS:
         cut = steps // 3 + int(hum.jump_costs[steps // 3 : -steps // 3].argmin())
@@ -127,10 +125,8 @@ def alignments(
     corpus: MelodyCorpus, contour: Contour, hum: HumEmbedding, passages: Records
 ) -> list[verifier.Alignment]:
     """How the hum lies on each of at most `LANES` passages."""
-    group, best = (
-        _side_by_side(corpus.embeddings(passages)),
-        np.empty((len(hum.vectors), PASSAGE_VECTORS, LANES), np.float32),
-    )
+    group = _side_by_side(corpus.embeddings(passages))
+    best = np.empty((len(hum.vectors), PASSAGE_VECTORS, LANES), np.float32)
     viterbi.forward(hum, group, best)
     found = []
     for lane, (track, first) in enumerate(passages.tolist()):
@@ -147,15 +143,14 @@ def _verified(
     """The verifier's fit for each passage. `hum` is the embedding of the contour at that speed."""
     sped = contour.at_speed(speed)
     steps = (np.arange(len(contour)) / speed).astype(int).clip(max=len(sped) - 1)
+    handicap = 0.0 if speed == 1 else _OTHER_SPEED_HANDICAP
 
     def judge(jobs: Iterator[int]) -> list[Fit]:
         fits = []
         for start in jobs:
             group = passages[start : start + LANES]
             laid = alignments(corpus, sped, hum, group)
-            all_odds = verifier.log_odds(np.stack([each.features for each in laid])) - _OTHER_SPEED_HANDICAP * (
-                speed != 1
-            )
+            all_odds = verifier.log_odds(np.stack([each.features for each in laid])) - handicap
             for (track, first), odds, each in zip(group.tolist(), all_odds.tolist(), laid, strict=True):
                 as_hummed = verifier.Alignment(
                     each.states[steps], each.keys[steps], each.tempo / speed, each.features[:0].copy()

@@ -1,6 +1,6 @@
 """Cutting a query into overlapping windows of fixed length, after its pauses have been shortened.
 
-So a pause of any length costs nothing, and an hour's recording takes no more memory than a hum.
+So a long pause costs no more than one of 1.5 s, and an hour's recording takes no more memory than a hum.
 """
 
 from dataclasses import dataclass
