@@ -67,14 +67,12 @@ class Dask:
         return process
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def running(tmp_path_factory):
-    """Its tests follow on each other, as starting Dask is most of their time."""
+    """A scheduler with no workers yet."""
     require(which("openssl"), "needs openssl")
     with ExitStack() as stack:
-        cluster = Dask(tmp_path_factory.mktemp("dask"), stack)
-        cluster.workers = [cluster.worker(), cluster.worker()]
-        yield cluster
+        yield Dask(tmp_path_factory.mktemp("dask"), stack)
 
 
 def connected(running, workers):
@@ -104,7 +102,7 @@ def has_ended(process):
 def test_losing_a_worker_loses_nothing_and_blames_no_file(running, library, user, tmp_path):
     album(library.music, 6)
     (library.music / "bad.mp3").write_bytes(b"not music")
-    doomed, survivor = running.workers
+    doomed, survivor = running.worker(), running.worker()
     with connected(running, workers=2):
         pass
     arguments = library.music, "--data", tmp_path / "clustered", "--cluster", running.address
@@ -141,6 +139,7 @@ def test_a_worker_must_see_the_same_file_with_the_same_humdinger(running, librar
         os.utime(theirs, ns=(0, ours.stat().st_mtime_ns))
 
     InlineWorker.jobs.clear()
+    running.worker()
     with connected(running, workers=1) as cluster:
         assert_refused(r"cannot read music/0.flac \(No such file.*same path")
         give_the_worker(ours.read_bytes()[:-1] + b"?")
@@ -162,8 +161,7 @@ def test_a_cluster_that_cannot_work_says_why(running, library, monkeypatch):
     monkeypatch.setattr("humdinger.server.library.indexing.cluster._FAREWELL_S", 0.1)
     album(library.music, 1)
     bare = running.worker(bare=True)
-    with connected(running, workers=2) as cluster:
-        running.workers[1].kill()
+    with connected(running, workers=1) as cluster:
         indexer = Indexer(library.store, cluster=cluster)
         jobs = indexer.survey([library.music], remember=True)
         with pytest.raises(LibraryError, match=r"cannot run Humdinger \(ModuleNotFoundError.*install Humdinger"):
