@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 
 from humdinger.shared.messages import Track
 
@@ -17,6 +18,11 @@ def printable(text: str) -> str:
 def path_text(path: str | os.PathLike[str]) -> str:
     """A path as valid Unicode; a byte that is not UTF-8 becomes `\\xNN`."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def composed(name: str) -> str:
+    """A name in Unicode's composed form, as people type it. Macs write an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name)
 
 
 def label(track: Track) -> str:

@@ -92,7 +92,7 @@ async def playlist(request: Request) -> Response:
     """`GET /api/playlist.m3u8`: an extended M3U file of the given tracks."""
     await authenticate(request)
     wanted = read_parameters(request, _PlaylistParameters)
-    tracks = filter(None, map(state_of(request).snapshot.track, wanted.tracks.split(",")))
+    tracks = list(filter(None, map(state_of(request).snapshot.track, wanted.tracks.split(","))))
     text = playlist_text(tracks, (wanted.old, wanted.new) if wanted.old else None)
     return Response(text, headers={"Content-Disposition": "attachment"}, media_type="audio/x-mpegurl; charset=utf-8")
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from humdinger.agent.ui.m3u import write_playlist
+from humdinger.shared.errors import RefusedError
 from humdinger.shared.messages import Track
 
 
@@ -28,17 +29,18 @@ def test_the_format(tmp_path):
     ("path", "prefix", "expected"),
     [
         ("/music/a/b.mp3", ("/music/", "/mnt/nas"), "/mnt/nas/a/b.mp3"),
-        ("/music2/b.mp3", ("/music", "/mnt/nas"), "/music2/b.mp3"),
+        ("/mu\u0308sik/e\u0301.mp3", ("/müsik", "/mnt"), "/mnt/e\u0301.mp3"),
         ("/music/a/b.mp3", ("/music", "M:"), r"M:\a\b.mp3"),
         ("/music/a/b.mp3", ("/music", r"\\nas\music"), r"\\nas\music\a\b.mp3"),
         (r"D:\Music\a\b.mp3", ("d:/music", "/mnt"), "/mnt/a/b.mp3"),
         ("/music/a b/#1.mp3", ("/music", "smb://nas/music/"), "smb://nas/music/a%20b/%231.mp3"),
         ("/music/#1.mp3", ("/music", ""), "./#1.mp3"),
-        ("/music/No #1?.mp3", None, "file:///music/No%20%231%3F.mp3"),
+        ("/music/No #1?.mp3", None, "/music/No #1?.mp3"),
+        ("/music/No #1?.mp3", ("/", "file:///"), "file:///music/No%20%231%3F.mp3"),
         ("/music/50% off.mp3", None, "/music/50% off.mp3"),
         ("/music/caf\udce9.mp3", None, "file:///music/caf%E9.mp3"),
-        (r"D:\#1.mp3", None, "file:///D:/%231.mp3"),
-        (r"\\nas\music\#1.mp3", None, "file://nas/music/%231.mp3"),
+        ("D:\\\t1.mp3", None, "file:///D:/%091.mp3"),
+        ("\\\\nas\\music\\\t1.mp3", None, "file://nas/music/%091.mp3"),
     ],
 )
 def test_where_the_player_is_sent(tmp_path, path, prefix, expected):
@@ -53,6 +55,14 @@ def test_relative_paths_follow_the_prefix(tmp_path, name, expected):
     (tmp_path / "lists").mkdir()
     found = lines(tmp_path / "lists", entry(f"/nas/{name}"), relative=True, prefix=("/nas", str(tmp_path)))
     assert found[2] == expected
+
+
+def test_a_prefix_must_fit_some_path_and_leaves_the_others(tmp_path):
+    tracks = entry("/music2/a/1.mp3"), entry("/music2/b/2.mp3")
+    assert lines(tmp_path, *tracks, prefix=("/music2/a", "/mnt"))[2::2] == ["/mnt/1.mp3", "/music2/b/2.mp3"]
+    with pytest.raises(RefusedError, match='they begin with "/music2"'):
+        lines(tmp_path, *tracks, prefix=("/music", "/mnt"))
+    assert "/mnt/1.mp3" in (tmp_path / "list.m3u8").read_text()
 
 
 def test_a_path_with_no_way_to_it_stays_absolute(tmp_path):
