@@ -1,7 +1,9 @@
 """Decoding audio files and streams to mono sound at the feature rate."""
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+import io
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from http.client import HTTPException
 from itertools import chain, groupby
 from pathlib import Path
@@ -11,10 +13,11 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from humdinger.shared import ogg
 from humdinger.shared.downmix import Downmix
-from humdinger.shared.errors import TransientReadError, UnreadableFileError
+from humdinger.shared.errors import NotAudioError, TransientReadError, UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ, Floats
-from humdinger.shared.urls import open_url
+from humdinger.shared.urls import open_url, url_bytes
 
 Source = Path | BinaryIO | str
 """A file, an open stream, or a URL."""
@@ -33,19 +36,25 @@ _OPTIONS = {
 # A float file can hold anything; past this, squares would overflow.
 _LOUDEST_SAMPLE = 1e5
 _PIECES_PER_BLOCK = 16  # A block of a live stream is late by one piece at most.
+_CHUNK_BYTES = 2**16
 _LOWEST_RATE_HZ = 1000  # A damaged header could make a small file last for weeks.
 
 
 @contextmanager
 def open_audio(source: Source) -> Iterator[InputContainer]:
     """Open a source that has an audio stream. FFmpeg's errors, also within the block, become `UnreadableFileError`."""
+    with _explained(source), _open(source) as container:
+        if not container.streams.audio:
+            raise NotAudioError("holds no sound; give an audio file such as WAV, MP3 or M4A")
+        if container.streams.audio[0].codec_context is None:
+            raise UnreadableFileError("is in a codec that cannot be decoded; convert it to FLAC or MP3")
+        yield container
+
+
+@contextmanager
+def _explained(source: Source) -> Iterator[None]:
     try:
-        with _open(source) as container:
-            if not container.streams.audio:
-                raise UnreadableFileError("holds no sound; give an audio file such as WAV, MP3 or M4A")
-            if container.streams.audio[0].codec_context is None:
-                raise UnreadableFileError("is in a codec that cannot be decoded; convert it to FLAC or MP3")
-            yield container
+        yield
     except (OSError, HTTPException, av.HTTPClientError, av.HTTPServerError) as error:
         cause = getattr(error, "strerror", None) or getattr(error, "reason", error)
         remedy = "the address and any certificate" if isinstance(source, str) else "the name and access"
@@ -53,20 +62,44 @@ def open_audio(source: Source) -> Iterator[InputContainer]:
     except MemoryError as error:
         raise TransientReadError("cannot be decoded for lack of memory; free some") from error
     except av.FFmpegError as error:
-        raise UnreadableFileError("is not audio, or is damaged; give a file such as WAV, MP3 or M4A") from error
+        raise NotAudioError("is not audio, or is damaged; give a file such as WAV, MP3 or M4A") from error
 
 
 def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
     """Yield the sound as mono float32 at `RATE_HZ`, in blocks of about `block_s` and in bounded memory."""
-    with open_audio(source) as container:
-        yield from sound_of(container, block_s)
+    if isinstance(source, io.BufferedReader) and source.peek().startswith(ogg.PAGE_MAGIC):  # A pipe is read only once.
+        with _explained(source):
+            yield from sound_of(_ogg_links(iter(source.read1, b"")), block_s)
+    else:
+        with open_audio(source) as container:
+            yield from sound_of(links(source, container), block_s)
 
 
-def sound_of(container: InputContainer, block_s: float) -> Generator[Floats]:
-    """As `decode`, for a container that `open_audio` has opened."""
+def links(source: Source, container: InputContainer) -> Generator[InputContainer]:
+    """The container that `open_audio` has opened or, as Ogg may be chained, one for each link of the source."""
+    if container.format.name != "ogg":
+        yield container
+        return
+    container.close()  # A station may allow a listener only one connection.
+    with closing(url_bytes(source) if isinstance(source, str) else file_bytes(source)) as chunks:
+        yield from _ogg_links(chunks)
+
+
+def file_bytes(file: Path | BinaryIO) -> Generator[bytes]:
+    """All of a file, in chunks."""
+    if isinstance(file, Path):
+        with file.open("rb") as stream:
+            yield from file_bytes(stream)
+    else:
+        file.seek(0)
+        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
+
+
+def sound_of(containers: Iterable[InputContainer], block_s: float) -> Generator[Floats]:
+    """As `decode`, for what `links` gives."""
     heard_any = False
     # Radio streams and joined files change their format midway.
-    for (rate_hz, *_), frames in groupby(audio_frames(container), format_of):
+    for (rate_hz, *_), frames in groupby(chain.from_iterable(map(audio_frames, containers)), format_of):
         if rate_hz < _LOWEST_RATE_HZ:
             raise UnreadableFileError(f"claims a sample rate of {rate_hz} Hz, which holds no music; replace it")
         resampler = av.AudioResampler("fltp", rate=RATE_HZ, frame_size=round(block_s * RATE_HZ))
@@ -111,6 +144,21 @@ def _open(source: Source) -> InputContainer:
     return av.open(
         source, "r", options=_OPTIONS | {"protocol_whitelist": "file" if isinstance(source, Path) else "none"}
     )
+
+
+def _ogg_links(chunks: Iterable[bytes]) -> Generator[InputContainer]:
+    for link in map(ogg.Link, ogg.Chain(chunks)):
+        try:
+            container = av.open(link, "r", "ogg", _OPTIONS | {"protocol_whitelist": "none"})
+        except av.FFmpegError as error:  # A damaged link costs only itself.
+            if isinstance(error, MemoryError):
+                raise
+        else:
+            with container:
+                if container.streams.audio and container.streams.audio[0].codec_context is not None:
+                    yield container
+        if link.error:
+            raise link.error
 
 
 def _joined(frames: Iterator[av.AudioFrame], least_samples: float) -> Iterator[av.AudioFrame]:

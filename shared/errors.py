@@ -15,6 +15,10 @@ class UnreadableFileError(HumdingerError):
     """A file is missing, damaged or not what it should be."""
 
 
+class NotAudioError(UnreadableFileError):
+    """A file holds no sound. What to do about that depends on whether it is a query or in a library."""
+
+
 class TransientReadError(UnreadableFileError):
     """A file could not be read for a cause that may lie with the machine, such as an I/O error or lack of memory."""
 

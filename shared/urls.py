@@ -4,7 +4,7 @@ import errno
 import io
 import ssl
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from http.client import HTTPException, HTTPResponse
 from urllib.request import Request, urlopen
 
@@ -22,14 +22,23 @@ def is_url(text: str) -> bool:
 
 def open_url(url: str, options: Mapping[str, str]) -> InputContainer:
     """Open a stream, a file or an HLS playlist. `options` are FFmpeg's, with a `format_whitelist` that lacks HLS."""
-    # The GnuTLS in PyAV's wheels looks for authorities only where Red Hat keeps them.
-    tls = {"tls_verify": "1"} | ({"ca_file": file} if (file := ssl.get_default_verify_paths().cafile) else {})
     try:
-        return av.open(
-            url, "r", None, {**options, **tls, "protocol_whitelist": "http,https,tcp,tls"}, timeout=_TIMEOUT_S
-        )
+        return _open_http(url, None, options)
     except av.ArgumentError:  # The format is not on the whitelist.
         return _open_hls(url, options)
+
+
+def url_bytes(url: str) -> Generator[bytes]:
+    """The bytes of a stream or a file, as they arrive."""
+    with _open_http(url, "data", {}) as container:
+        yield from map(bytes, container.demux())
+
+
+def _open_http(url: str, demuxer: str | None, options: Mapping[str, str]) -> InputContainer:
+    # The GnuTLS in PyAV's wheels looks for authorities only where Red Hat keeps them.
+    tls = {"tls_verify": "1"} | ({"ca_file": file} if (file := ssl.get_default_verify_paths().cafile) else {})
+    protocols = {"protocol_whitelist": "http,https,tcp,tls"}
+    return av.open(url, "r", demuxer, {**options, **tls, **protocols}, timeout=_TIMEOUT_S)
 
 
 def _open_hls(url: str, options: Mapping[str, str]) -> InputContainer:

@@ -19,7 +19,7 @@ from humdinger.agent.streaming.monitoring import BLOCK_S, follow, microphone_sou
 from humdinger.agent.ui.output import indexing_warning, listening_on, note, print_json
 from humdinger.agent.ui.plays import play_json, play_line
 from humdinger.shared.clock import steady_s
-from humdinger.shared.decoding import decode, open_audio, sound_of
+from humdinger.shared.decoding import decode, links, open_audio, sound_of
 from humdinger.shared.errors import (
     HumdingerError,
     MicrophoneError,
@@ -134,7 +134,7 @@ class _Url:
         is_fresh, self._fresh_until_s = steady_s() < self._fresh_until_s, -math.inf
         with self._request:
             if is_fresh:
-                yield from sound_of(self._container, block_s)
+                yield from sound_of(links(self.text, self._container), block_s)
                 return
         yield from decode(self.text, block_s)
 

@@ -9,16 +9,19 @@ import struct
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from functools import lru_cache
-from itertools import chain, count, groupby
+from itertools import accumulate, chain, count, groupby, pairwise
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
 
+from humdinger.server.library.formats.file_part import file_part
 from humdinger.server.library.formats.midi import read_tune
 from humdinger.server.library.formats.suffixes import is_midi
-from humdinger.shared.decoding import audio_frames, format_of, open_audio
+from humdinger.shared import ogg
+from humdinger.shared.decoding import audio_frames, file_bytes, format_of, open_audio
+from humdinger.shared.errors import NotAudioError
 from humdinger.shared.features.framing import Records
 from humdinger.shared.tones import tone
 
@@ -62,8 +65,14 @@ class VirtualWav:
 
 
 def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
-    with open_audio(file) as container:
-        reached_s, decoded = _frames_near(container, first_frame / rate_hz - _RUN_UP_S)
+    with closing(_links(file)) as links:
+        wanted_s, passed_s, container = first_frame / rate_hz - _RUN_UP_S, 0.0, next(links)
+        while passed_s + (length_s := _link_length_s(container)) < wanted_s:
+            if (container_after := next(links, None)) is None:
+                return
+            passed_s, container = passed_s + length_s, container_after
+        reached_s, near = _frames_near(container, wanted_s - passed_s)
+        reached_s, decoded = passed_s + reached_s, chain(near, chain.from_iterable(map(audio_frames, links)))
         surplus = (first_frame - round(reached_s * rate_hz)) * _FRAME_BYTES
         for _, frames in groupby(decoded, format_of):
             resampler = av.AudioResampler("s16", "stereo", rate_hz, frame_size=rate_hz, threads=1)
@@ -75,6 +84,34 @@ def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
                     if surplus < len(data):
                         yield data[max(0, surplus) :]
                     surplus -= len(data)
+
+
+def _links(file: Path) -> Generator[InputContainer]:
+    """The file or, if it is a chained Ogg, each of its links. Unlike those of `decoding.links`, these can seek."""
+    if len(spans := _link_spans(file, file.stat().st_mtime_ns)) < 2:
+        with open_audio(file) as container:
+            yield container
+        return
+    with file.open("rb") as stream:
+        for span in spans:
+            with suppress(NotAudioError), open_audio(file_part(stream, *span)) as container:
+                yield container
+
+
+@lru_cache(maxsize=2)
+def _link_spans(file: Path, _modified_ns: int) -> list[tuple[int, int]]:
+    """Where in an Ogg file each link starts and stops. Cached, because this reads all of it."""
+    with closing(file_bytes(file)) as chunks:
+        if not (first := next(chunks, b"")).startswith(ogg.PAGE_MAGIC):
+            return []
+        sizes = [sum(map(len, pieces)) for pieces in ogg.Chain(chain([first], chunks))]
+    return list(pairwise(accumulate(sizes, initial=0)))
+
+
+def _link_length_s(container: InputContainer) -> float:
+    """Other formats have no further link to go on to, and the length that they state may be a guess."""
+    is_known = container.format.name == "ogg" and container.duration
+    return (container.duration or 0) / av.time_base if is_known else math.inf
 
 
 def _frames_near(container: InputContainer, wanted_s: float) -> tuple[float, Iterator[av.AudioFrame]]:
