@@ -98,9 +98,23 @@ class LikenessIndex:
         seeds = self._tracks.rows(sorted(set(seed_ids)))
         return self._tracks.ranked(self._tracks.space.points(seeds).mean(axis=0), without=seeds)
 
+    def on_the_way(self, seed_ids: Sequence[str], destination_id: str, share: float) -> Iterator[Candidate]:
+        """The ranking around the point that lies this share of the way from the seeds' average to another track."""
+        start, end = self._ends(seed_ids, destination_id)
+        return self._tracks.ranked((1 - share) * start + share * end, without=np.zeros(0, np.intp))
+
+    def headway(self, seed_ids: Sequence[str], destination_id: str, track_ids: Sequence[str]) -> Floats:
+        """How far along that way each of some tracks lies, in no particular unit."""
+        start, end = self._ends(seed_ids, destination_id)
+        return self._tracks.space.points(self._tracks.rows(track_ids)) @ (end - start)
+
     def likeness_among(self, track_ids: Sequence[str]) -> Floats:
         """The likeness of each of a few tracks to each other, as a symmetric matrix."""
         return self._tracks.space.likeness_among(self._tracks.rows(track_ids))
+
+    def _ends(self, seed_ids: Sequence[str], destination_id: str) -> tuple[Floats, Floats]:
+        points = self._tracks.space.points(self._tracks.rows([*seed_ids, destination_id]))
+        return points[:-1].mean(axis=0), points[-1]
 
 
 class LikenessQuery:

@@ -39,12 +39,14 @@ def build_playlist(
     count: int | None,
     duration_s: float | None,
     per_artist: int,
+    destination_id: str | None = None,
 ) -> list[Candidate]:
     """A playlist that starts with the first seed and holds every seed, whatever the limits.
 
     The seeds take turns to add their nearest track, until there are `count` tracks, they last `duration_s`
     (and at most five minutes more), or none is left. Passed over are those not in `tracks`, and those whose
     artist has `per_artist` already. `confidence` is the likeness to the seed that chose the track.
+    With a destination, the tracks lie at even steps on the way to that one, which comes last.
     Raises `RefusedError` for a seed without sound.
     """
     seed_ids = list(dict.fromkeys(seed_ids))
@@ -55,6 +57,8 @@ def build_playlist(
     )
     for seed_id in seed_ids:
         selection.add(Candidate(seed_id, 1.0, 0.0))
+    if destination_id is not None:
+        return _journey(index, seed_ids, destination_id, selection)
     while turns and not selection.is_full():
         ranking = turns.popleft()
         if found := next(filter(selection.admits, ranking), None):
@@ -70,12 +74,19 @@ class _Selection:
         self.chosen: dict[str, Candidate] = {}
         self._tracks = tracks
         self._count = count
-        self._left_s = duration_s
+        self._duration_s = duration_s
+        self._used_s = 0.0
         self._per_artist = per_artist
         self._artists: Counter[str] = Counter()
 
     def is_full(self) -> bool:
-        return len(self.chosen) >= self._count or self._left_s <= 0
+        return len(self.chosen) >= self._count or self._used_s >= self._duration_s
+
+    def next_share(self) -> float:
+        """How far through the playlist the next track will be, from 0 to 1, if the last is among those chosen."""
+        steps = len(self.chosen) - 1
+        by_time = self._used_s * steps / len(self.chosen) / self._duration_s
+        return max(steps / (min(self._count, len(self._tracks)) - 1), by_time)
 
     def admits(self, candidate: Candidate) -> bool:
         track = self._tracks.get(candidate.track_id)
@@ -83,17 +94,34 @@ class _Selection:
             return False
         artist = _artist_key(track)
         capped = bool(artist) and self._artists[artist] >= self._per_artist
-        return not capped and track.duration_s <= self._left_s + _LONGEST_OVERRUN_S
+        return not capped and self._used_s + track.duration_s <= self._duration_s + _LONGEST_OVERRUN_S
 
     def add(self, candidate: Candidate) -> None:
         track = self._tracks[candidate.track_id]
         self.chosen[candidate.track_id] = candidate
         self._artists[_artist_key(track)] += 1
-        self._left_s -= track.duration_s
+        self._used_s += track.duration_s
 
 
 def _artist_key(track: PlaylistTrack) -> str:
     return normalize("NFKC", track.artist or "").casefold().strip()
+
+
+def _journey(
+    index: LikenessIndex, seed_ids: Sequence[str], destination_id: str, selection: _Selection
+) -> list[Candidate]:
+    """`confidence` is the likeness to the point on the way for which a track was chosen."""
+    selection.add(Candidate(destination_id, 1.0, 0.0))
+    while not selection.is_full():
+        ranking = index.on_the_way(seed_ids, destination_id, selection.next_share())
+        if not (found := next(filter(selection.admits, ranking), None)):
+            break
+        selection.add(found)
+    chosen = list(selection.chosen.values())
+    seeds, (destination, *between) = chosen[: len(seed_ids)], chosen[len(seed_ids) :]
+    # Where few tracks lie on the way, a later step may have had to take one from further back.
+    headway = index.headway(seed_ids, destination_id, [each.track_id for each in between])
+    return [*seeds, *(between[place] for place in np.argsort(headway, kind="stable")), destination]
 
 
 def _flowing(index: LikenessIndex, chosen: list[Candidate]) -> Iterator[Candidate]:

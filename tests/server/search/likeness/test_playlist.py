@@ -28,9 +28,10 @@ def index():
     return index_of(tracks_at(np.exp(-(((places - np.arange(-20, SIZE + 20, 2)) / 12) ** 2))))
 
 
-def playlist(index, seeds, tracks=UNTAGGED, count=None, duration_s=None, per_artist=2):
+def playlist(index, seeds, tracks=UNTAGGED, count=None, duration_s=None, per_artist=2, to=None):
     seed_ids = [str(seed) for seed in seeds]
-    found = build_playlist(index, seed_ids, tracks, count=count, duration_s=duration_s, per_artist=per_artist)
+    limits = {"count": count, "duration_s": duration_s, "per_artist": per_artist}
+    found = build_playlist(index, seed_ids, tracks, **limits, destination_id=to and str(to))
     return [int(one.track_id) for one in found]
 
 
@@ -87,3 +88,16 @@ def test_seeds_count_and_cap_always_hold(index, seeds, count, per_artist):
     assert set(seeds) <= set(rows)
     assert len(rows) == len(set(rows)) == min(max(count, len(set(seeds))), allowed.total())
     assert Counter(row // 10 for row in rows) <= allowed
+
+
+@pytest.mark.parametrize("limit", [{"count": 7}, {"duration_s": 1400}])
+def test_a_destination_is_reached_in_small_steps(index, limit):
+    rows = playlist(index, [100], to=118, **limit)
+    assert (rows[0], rows[-1], len(rows)) == (100, 118, 7) and set(np.diff(rows)) <= set(range(1, 7))
+
+
+@given(st.lists(st.integers(1, SIZE - 1), min_size=2, max_size=4, unique=True), st.integers(1, 20))
+def test_a_journey_has_its_ends_and_its_length(index, stops, count):
+    *seeds, destination = stops
+    rows = playlist(index, seeds, count=count, to=destination)
+    assert [*rows[: len(seeds)], rows[-1]] == stops and len(rows) == len(set(rows)) == max(count, len(stops))
