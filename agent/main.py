@@ -18,6 +18,7 @@ _SUMMARIES = {
     "index": "Index music folders and exit.",
     "listen": "Identify a hum, or music that is playing, from the microphone.",
     "query": "Identify the hum or the music in audio files.",
+    "search": "Find tracks by words of their title, artist, album or lyrics.",
     "monitor": "Keep listening, and log each track that plays.",
     "history": "Show the tracks that monitors have logged.",
     "similar": "List tracks that sound like a given one, or make a playlist.",

@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 Text = Annotated[str, Meta(max_length=4096)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Count = Annotated[int, Meta(ge=1, le=1000)]
+Seeds = Annotated[list[Text], Meta(min_length=1, max_length=50)]
+Year = Annotated[int, Meta(ge=1, le=9999)]
 Mode = Literal["auto", "hum", "room", "similar"]
 Answerer = Literal["hum", "room", "similar"]
 Verdict = Literal["match", "unsure", "none"]
@@ -19,20 +21,36 @@ class Message(Struct, frozen=True, tag_field="type"):
 # What replies are made of.
 
 
-class Track(Struct, frozen=True, kw_only=True):
-    """A piece of music: a file, a part of one, or a taught tune that has none."""
+class Tags(Struct, frozen=True):
+    """What a file says of one of its tracks."""
 
-    id: str
-    path: str | None
-    """None for a taught tune that has no file."""
     title: str
     artist: str | None = None
     album: str | None = None
+    album_artist: str | None = None
+    track_number: int | None = None
+    disc_number: int | None = None
+    year: int | None = None
+    genre: str | None = None
+    musicbrainz_recording_id: str | None = None
+    musicbrainz_release_id: str | None = None
+    musicbrainz_artist_ids: tuple[str, ...] = ()
+
+
+class Track(Tags, frozen=True, kw_only=True):
+    """A piece of music: a file, a part of one, or a taught tune that has none."""
+
+    id: str
+    """The same for all the copies of a recording. The tags and the path are those of one copy."""
+    copy_id: str | None = None
+    """Stands for this copy wherever an id does; None if `id` does that already."""
+    path: str | None
+    """None for a taught tune that has no file."""
     duration_s: float = 0.0
     start_s: float = 0.0
-    """Where the track begins in its file, which a CUE sheet may divide."""
+    """Where the track begins in its file, which a CUE sheet or chapters may divide."""
     divided: bool = False
-    """Whether a CUE sheet divides its file."""
+    """Whether its file holds other tracks too."""
     path_bytes: bytes | None = None
     """The exact path, where that is not valid UTF-8."""
     copies: tuple[str, ...] = ()
@@ -90,6 +108,13 @@ class Failure(Struct, frozen=True):
 
     path: str
     reason: str
+
+
+class Skipped(Struct, frozen=True):
+    """How many files of the music folders have an extension that is not read."""
+
+    extension: str
+    files: int
 
 
 class Client(Struct, frozen=True):
@@ -168,26 +193,39 @@ class FindTrack(Message, frozen=True, tag="find_track"):
 
 
 class SearchTracks(Message, frozen=True, tag="search_tracks"):
-    """Asks for the tracks that have all these words."""
+    """Asks for the tracks that have all these words, best first."""
 
     words: Text
     top: Count = 50
+    offset: Annotated[int, Meta(ge=0, le=10**9)] = 0
+    """How many to pass over: the `next` of the page before."""
 
 
-class GetSimilar(Message, frozen=True, tag="get_similar"):
+class SoundAlikeRequest(Message, frozen=True, kw_only=True):
+    """The filters that sound-alikes must pass. A track may be of any of the genres."""
+
+    genres: Annotated[tuple[Text, ...], Meta(max_length=50)] = ()
+    first_year: Year | None = None
+    last_year: Year | None = None
+    without: Annotated[tuple[Text, ...], Meta(max_length=50)] = ()
+
+
+class GetSimilar(SoundAlikeRequest, frozen=True, tag="get_similar"):
     """Asks for the tracks that sound like the seeds."""
 
-    seeds: Annotated[list[Text], Meta(min_length=1, max_length=50)]
+    seeds: Seeds
     top: Count = 10
 
 
-class GetPlaylist(Message, frozen=True, tag="get_playlist"):
+class GetPlaylist(SoundAlikeRequest, frozen=True, tag="get_playlist"):
     """Asks for a playlist that starts from the seeds."""
 
-    seeds: Annotated[list[Text], Meta(min_length=1, max_length=50)]
+    seeds: Seeds
     count: Count | None = None
     duration_s: Annotated[float, Meta(gt=0, le=48 * 3600)] | None = None
     per_artist: Count = 3
+    to: Text | None = None
+    """The track to end on, by way of tracks that sound more and more like it."""
 
 
 class GetLessons(Message, frozen=True, tag="get_lessons"):
@@ -271,6 +309,8 @@ class Tracks(Message, frozen=True, tag="tracks"):
     tracks_indexed: int
     tracks_total: int
     results: list[Result]
+    next: int | None = None
+    """The `offset` of a search's next page, if there is one."""
 
 
 class Lessons(Message, frozen=True, tag="lessons"):
@@ -299,6 +339,7 @@ class Status(Message, frozen=True, tag="status"):
     folders: list[Folder]
     files_failed: int
     failures: list[Failure]
+    skipped: list[Skipped] = []
 
 
 class Clients(Message, frozen=True, tag="clients"):

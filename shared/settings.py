@@ -34,6 +34,7 @@ class Settings(msgspec.Struct, frozen=True):
     top: Count = 10
     folders: tuple[Path, ...] = ()
     exclude: tuple[str, ...] = ()
+    legacy_encoding: str | None = None
     host: str = "0.0.0.0"
     port: Port = DEFAULT_PORT
     local_port: Port = 0
@@ -129,6 +130,19 @@ def _checked(values: Mapping[str, Any], source: str, base: Path) -> dict[str, An
             ipaddress.IPv4Address(address)
         except ValueError as error:
             raise SettingsError(f"Wrong value in {source}: interfaces are IPv4 addresses, not {address!r}.") from error
+    if settings.legacy_encoding is not None and not _is_code_page(settings.legacy_encoding):
+        raise SettingsError(
+            f"Wrong value in {source}: legacy_encoding is a code page such as cp1251, cp932 or big5, "
+            f"not {settings.legacy_encoding!r}."
+        )
     if settings.server and settings.library:
         raise SettingsError(f"Both a server and a library are named in {source}; keep one.")
     return {name: getattr(settings, name) for name in values}
+
+
+def _is_code_page(name: str) -> bool:
+    """Whether Python knows it as an encoding that leaves ASCII as it is."""
+    try:
+        return b"A \xff".decode(name, "replace").startswith("A ")
+    except (LookupError, ValueError):
+        return False

@@ -20,7 +20,11 @@ from humdinger.shared.text import counted, path_text, printable
 
 _SHOWN = 50
 _PAGE = 5000
-_COLUMNS = ("agent", "started_at", "ended_at", "position_s", "title", "artist", "album", "path", "id")
+_COLUMNS = (
+    *("agent", "started_at", "ended_at", "position_s", "title", "artist", "album", "path", "id"),
+    *("album_artist", "track_number", "disc_number", "year", "genre", "duration_s"),
+    *("musicbrainz_recording_id", "musicbrainz_release_id", "musicbrainz_artist_ids"),
+)
 
 
 @click.command()
@@ -82,7 +86,7 @@ def _write_csv(plays: list[Play]) -> None:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS)
     for play in plays:
-        row = play_json(play, live=True)
+        row = play_json(play, live=True) | {"musicbrainz_artist_ids": " ".join(play.track.musicbrainz_artist_ids)}
         writer.writerow(_as_text(row[name]) if isinstance(row[name], str) else row[name] for name in _COLUMNS)
     click.echo(text.getvalue().encode(), nl=False)  # UTF-8, whatever the system's code page.
 

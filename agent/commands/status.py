@@ -16,7 +16,7 @@ from humdinger.shared.text import clock, counted, printable
 @json_flag
 @with_settings("server", "library")
 def status(settings: Settings, as_json: bool) -> None:
-    """Show what is indexed, what is offline, and which files failed and why."""
+    """Show what is indexed, what is offline, which files failed and why, and what was skipped."""
     with connected(settings, or_stored=True) as connection:
         state = connection.ask(GetStatus(), Status)
         where = "no server; read from this machine's data folder" if connection.is_private else connection.address
@@ -36,4 +36,7 @@ def status(settings: Settings, as_json: bool) -> None:
     if state.files_failed:
         lines.append(f"{counted(state.files_failed, 'file')} could not be read")
         lines += [f"  {failure.path} {failure.reason}." for failure in state.failures]
+    if state.skipped:
+        kinds = ", ".join(f"{each.files:,} {each.extension or 'without an extension'}" for each in state.skipped)
+        lines.append(f"Skipped, as not a kind of file that is read: {kinds}")
     click.echo("\n".join(map(printable, lines)))

@@ -62,7 +62,7 @@ def teach(
             verb, reply = "Forgot ", connection.ask(request, Lessons)
         else:
             track = None if title else connection.ask(FindTrack(track_reference(words)), Tracks).results[0]
-            start = StartTake(track.id if track else None, title)
+            start = StartTake((track.copy_id or track.id) if track else None, title)
             if files:
                 replies = [_teach_file(connection, start, file, seconds) for file in files]
                 all_taught = all(replies)

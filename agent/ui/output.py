@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from humdinger.shared.errors import AlreadyExplainedError, ChoiceError, HumdingerError
-from humdinger.shared.messages import Ranking, Result, Status, Track, Tracks
+from humdinger.shared.messages import Ranking, Result, Status, Tags, Track, Tracks
 from humdinger.shared.text import clock, label, printable
 
 MORE_PLEASE = "Not sure yet. Take your time and hum some more, or press Ctrl-C to finish."
@@ -54,13 +54,19 @@ def print_json(value: Any) -> None:
 
 def track_json(track: Track) -> dict[str, Any]:
     """The fields that name a track in all JSON output."""
-    names = {name: getattr(track, name) for name in ("id", "path", "title", "artist", "album")}
-    return names | ({"orphaned": True} if track.orphaned else {})
+    names = {name: getattr(track, name) for name in ("id", "path", *Tags.__struct_fields__)}
+    return names | {"duration_s": round(track.duration_s, 2)} | ({"orphaned": True} if track.orphaned else {})
 
 
 def track_label(track: Track) -> str:
     """A track's title and artist, and a remark if no file holds it any more."""
     return label(track) + ("  (orphaned: its file is gone)" if track.orphaned else "")
+
+
+def album_label(track: Track) -> str:
+    """A track's album and year as a remark, or nothing."""
+    details = ", ".join(str(detail) for detail in (track.album, track.year) if detail)
+    return printable(f"  [{details}]") if details else ""
 
 
 def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:

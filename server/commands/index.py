@@ -43,7 +43,14 @@ def index(settings: Settings, forget: bool, cluster: str | None) -> None:
         return
     with _connected(cluster) as pool:
         store.check(thoroughly=True)
-        listing = index_with_progress(store, settings.folders, settings.exclude, remember=True, cluster=pool)
+        listing = index_with_progress(
+            store,
+            settings.folders,
+            settings.exclude,
+            remember=True,
+            cluster=pool,
+            legacy_encoding=settings.legacy_encoding,
+        )
     for state in listing.folders:
         if state.tracks_offline == state.tracks:
             raise LibraryError(
@@ -59,10 +66,15 @@ def index(settings: Settings, forget: bool, cluster: str | None) -> None:
 
 
 def index_with_progress(
-    store: Store, folders: Sequence[Path], exclude: Sequence[str], remember: bool, cluster: Pool | None = None
+    store: Store,
+    folders: Sequence[Path],
+    exclude: Sequence[str],
+    remember: bool,
+    cluster: Pool | None = None,
+    legacy_encoding: str | None = None,
 ) -> Listing:
     """Bring the folders up to date under a progress bar. A folder that gives no tracks is an error."""
-    indexer = Indexer(store, exclude, cluster=cluster)
+    indexer = Indexer(store, exclude, cluster=cluster, legacy_encoding=legacy_encoding)
     before = Listing(store.catalogue, folders)
     failed_before = set(before.failures)
     jobs = indexer.survey(folders, remember)

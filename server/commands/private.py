@@ -31,7 +31,13 @@ def private_server() -> None:
     warming = threading.Thread(target=warm_up, args=[config.mode], daemon=True)
     warming.start()
     if settings.library:
-        index_with_progress(Store(settings.data), settings.library, settings.exclude, remember=False)
+        index_with_progress(
+            Store(settings.data),
+            settings.library,
+            settings.exclude,
+            remember=False,
+            legacy_encoding=settings.legacy_encoding,
+        )
     state = AppState(settings, settings.library)
     listeners = Listeners(state, LOOPBACK, 0, 0)
     _wait_for(warming)

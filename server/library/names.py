@@ -1,51 +1,19 @@
 """Finding tracks by their words or their path."""
 
-import heapq
-import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
+from humdinger.server.library.folding import exact_name, folded
+from humdinger.server.library.listing import Listing
+from humdinger.server.library.storage import word_index
+from humdinger.server.library.storage.catalogue import Catalogue
+from humdinger.server.library.storage.word_index import Match, WordQuery
 from humdinger.shared.errors import ChoiceError, RefusedError
 from humdinger.shared.messages import Track
+from humdinger.shared.text import composed
 
 _MOST_CHOICES = 20
-_AS_TYPED = str.maketrans({"\u2019": "'", "\u266f": "#"})
-_ACCENT_OR_APOSTROPHE = re.compile("[\u0300-\u036f']")  # Marks of other scripts, such as kana's, make another letter.
-_STRAY_ACCIDENTAL = re.compile("(?<!\\b[a-g])[#\u266d]")  # Any that does not follow the name of a note.
-
-
-class _Separators(dict[int, str]):
-    """A table for `str.translate` that turns what is no part of a word into a space, filled as letters turn up."""
-
-    def __missing__(self, code: int) -> str:
-        letter = chr(code)
-        self[code] = letter if unicodedata.category(letter)[0] in "LMN" or letter in "#\u266d" else " "
-        return self[code]
-
-
-_SEPARATORS = _Separators()
-
-
-def exact_name(text: str) -> str:
-    """A name without only what a keyboard or a file system may vary: case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKD", text.casefold()).translate(_AS_TYPED).split())
-
-
-def folded(text: str) -> str:
-    """Words without case, accents or punctuation, so that "dont fur elise" finds "Don't" and "Für Elise".
-
-    What tells two titles apart stays: the sharp of "C#", and the marks of scripts such as kana and Devanagari.
-    """
-    text = _ACCENT_OR_APOSTROPHE.sub("", exact_name(text))
-    if "#" in text or "\u266d" in text:
-        text = _STRAY_ACCIDENTAL.sub(" ", text)
-    return " ".join(unicodedata.normalize("NFC", text).translate(_SEPARATORS).split())
-
-
-def words_of(track: Track) -> str:
-    """The folded title, artist and album."""
-    return folded(f"{track.title} {track.artist or ''} {track.album or ''}")
 
 
 def choose(text: str, tracks: Sequence[Track]) -> Track:
@@ -59,7 +27,8 @@ def choose(text: str, tracks: Sequence[Track]) -> Track:
         named = [
             track
             for track in tracks
-            if wanted.startswith(title := form(track.title)) and wanted in (title, form(f"{title} {track.artist}"))
+            if (title := form(track.title)) in wanted
+            and wanted in (title, form(f"{track.title} {track.artist}"), form(f"{track.artist} {track.title}"))
         ]
         if len(named) == 1:
             return named[0]
@@ -67,31 +36,29 @@ def choose(text: str, tracks: Sequence[Track]) -> Track:
 
 
 class Names:
-    """A lookup of tracks by words or path. Words are folded at first use, unless an `earlier` one has them."""
+    """A lookup of a listing's tracks, and of those that have no file. A track is given as the copy that fits."""
 
-    def __init__(self, tracks: Iterable[Track], earlier: "Names | None" = None) -> None:
-        self._tracks = list(tracks)
-        self._known_words: Mapping[Track, str] = earlier._known_words if earlier else {}
+    def __init__(self, catalogue: Catalogue, listing: Listing, without_file: Iterable[Track] = ()) -> None:
+        self._rows = catalogue.database.rows
+        self._listing = listing
+        self._without_file = list(without_file)
 
-    def having(self, words: str, most: int | None = None) -> list[Track]:
-        """The first tracks whose title, artist and album hold all the words, in order of artist and title."""
-        if not (wanted := set(folded(words).split())):
-            return []
-        found: Iterable[tuple[Track, str]] = self._words.items()
-        for word in wanted:
-            found = [pair for pair in found if word in pair[1]]
-        tracks = [track for track, _ in found]
-        return heapq.nsmallest(most or len(tracks), tracks, key=_by_artist_and_title)
+    def search(self, words: str) -> Iterator[Track]:
+        """The tracks that have all the words, best first. No more work is done than the tracks that are read need."""
+        return chain.from_iterable(self._levels(words))
+
+    def best_fitting(self, words: str) -> list[Track]:
+        """The tracks that have the words whole, or else by their beginnings, or else in any part, or else in lyrics."""
+        return next(filter(None, map(list, self._levels(words))), [])
+
+    def copies_matching(self, match: Match) -> Iterator[Track]:
+        """Each copy that fits, so a recording may come several times."""
+        return self._listing.copies_at(match.keys(self._rows))
 
     def at_path(self, text: str) -> list[Track]:
         """The tracks whose path ends most like this one, as the client may mount the music elsewhere."""
-        parts = _slashed(text).split("/")
-        found = [
-            (track, _slashed(path))
-            for track in self._tracks
-            if track.path and (track.copies or track.path.endswith(parts[-1]))
-            for path in (track.path, *track.copies)
-        ]
+        parts = _comparable(text).split("/")
+        found = [(track, _comparable(track.path or "")) for track in self._listing.copies_named(parts[-1])]
         best: list[Track] = []
         for depth in range(1, len(parts) + 1):
             ending = "/" + "/".join(parts[-depth:]).lstrip("/")
@@ -100,18 +67,32 @@ class Names:
             # A file name alone, from some other folder, is too weak: every album has a track01.
             if depth > 1 or len(parts) == 1:
                 best = [track for track, path in found if path == ending] or [track for track, _ in found]
-        return sorted(set(best), key=lambda track: (track.path, track.start_s))
+        return list(_unseen(sorted(best, key=lambda track: (track.path, track.start_s)), set()))
+
+    def _levels(self, words: str) -> Iterator[Iterator[Track]]:
+        seen: set[str] = set()
+        query = WordQuery(words)
+        for each in filter(None, (query, query.without_signs())):
+            if not seen:
+                for level in each.levels():
+                    yield _unseen(chain.from_iterable(self._matching(match, seen) for match in level), seen)
+
+    def _matching(self, match: Match, seen: set[str]) -> Iterator[Track]:
+        yield from self._listing.tracks_at(match.keys(self._rows), seen)
+        if self._without_file:
+            yield from (self._without_file[place] for place in match.keys(self._rows_without_file))
 
     @cached_property
-    def _words(self) -> Mapping[Track, str]:
-        known = self._known_words
-        self._known_words = {track: known.get(track) or words_of(track) for track in self._tracks}
-        return self._known_words
+    def _rows_without_file(self) -> word_index.Rows:
+        return word_index.in_memory(self._without_file)
 
 
-def _by_artist_and_title(track: Track) -> tuple[bool, str, str, str]:
-    return track.artist is None, track.artist or "", track.title, track.id
+def _unseen(tracks: Iterable[Track], seen: set[str]) -> Iterator[Track]:
+    for track in tracks:
+        if track.id not in seen:
+            seen.add(track.id)
+            yield track
 
 
-def _slashed(path: str) -> str:
-    return path.replace("\\", "/")
+def _comparable(path: str) -> str:
+    return composed(path).replace("\\", "/")

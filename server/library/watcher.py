@@ -40,7 +40,7 @@ class LibraryWatcher:
         self.progress: Progress | None = None
         self._library = library
         self._rescan_s = settings.rescan_s
-        self._indexer = Indexer(library.store, settings.exclude, stop)
+        self._indexer = Indexer(library.store, settings.exclude, stop, legacy_encoding=settings.legacy_encoding)
         self._refresh = refresh
         self._problems = problems
         self._stop = stop

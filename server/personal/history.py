@@ -56,6 +56,10 @@ class History:
             self._rows(update, play.started_at, play.ended_at, play.position_s, play_id)
         return play_id
 
+    def correct_copy(self, play_id: int, track: Track) -> None:
+        """Note that a play came from another copy of its recording."""
+        self._rows("UPDATE plays SET details = ? WHERE id = ?", details_of(track), play_id)
+
     def page(self, agent: str | None, limit: int, before: int | None, current: Callable[[Track], Track]) -> Plays:
         """The latest plays, newest first. `current` gives a track as it is now, wherever it has moved."""
         query = (

@@ -15,8 +15,9 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
+from humdinger.server.library.folding import exact_name
+from humdinger.server.library.formats.suffixes import is_midi
 from humdinger.server.library.listing import Listing
-from humdinger.server.library.names import exact_name
 from humdinger.server.library.storage.database import Database
 from humdinger.server.library.storage.store import Store
 from humdinger.server.personal.schema import stored_track
@@ -129,7 +130,11 @@ class _Newcomers:
         """By its sound. Without a signature, as for MIDI, the title, the artist and the length must all agree."""
         namesakes = [track for name in _names(old) for track in self._by_name.get(name, ())]
         if signature is None:
-            same = (track for track in namesakes if abs(track.duration_s - old.duration_s) <= _SAME_LENGTH_S)
+            same = (
+                track
+                for track in namesakes
+                if abs(track.duration_s - old.duration_s) <= _SAME_LENGTH_S or _is_same_midi_file(old, track)
+            )
             return min((track.id for track in same if _tags(track) == _tags(old)), default=None)
         # The old file may have been read while it was still being copied, so a namesake may be any longer.
         likely = [track for track in namesakes if track.duration_s > old.duration_s - _LEAD_IN_AND_OUT_S]
@@ -152,6 +157,11 @@ class _Newcomers:
 def _names(track: Track) -> Iterable[str]:
     """Its title, and its file's name without the extension, whichever system's path that is."""
     return dict.fromkeys(map(exact_name, (track.title, PureWindowsPath(track.path or track.title).stem)))
+
+
+def _is_same_midi_file(old: Track, new: Track) -> bool:
+    """Its length may differ after an edit, or once it is read better. The new path is relative to its folder."""
+    return is_midi(new.path or "") and (old.path or "").replace("\\", "/").endswith(f"/{new.path}")
 
 
 def _tags(track: Track) -> tuple[str, str]:

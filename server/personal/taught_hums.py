@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from humdinger.server.library.names import exact_name
+from humdinger.server.library.folding import exact_name
 from humdinger.server.library.storage.database import Database
 from humdinger.server.personal.schema import details_of, stored_track
 from humdinger.server.search.melody import teaching

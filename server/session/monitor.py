@@ -1,12 +1,15 @@
 """A monitor's stream: the plays that are heard in it, dated and kept in the history."""
 
+import math
 import time
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from humdinger.server.search import recording
 from humdinger.server.search.recording import plays
+from humdinger.server.session.album_run import AlbumRun
 from humdinger.server.session.state import AppState
 from humdinger.shared import protocol
 from humdinger.shared.clock import steady_s
@@ -17,6 +20,7 @@ from humdinger.shared.messages import Features, Play, Plays, StartMonitor, Track
 
 _SILENCE_AFTER_S = 2.0  # A live monitor that has sent nothing for this long hears silence.
 _LEAST_CLOCK_STEP_S = 2.0  # A smaller change of the time of day leaves a play's date as it is.
+_LONGEST_BREAK_S = 600.0  # Plays that lie further apart say nothing of each other's album.
 
 
 @dataclass
@@ -60,6 +64,10 @@ class MonitorStream:
         self._clock_s = 0.0
         self._zero_s = steady_s()
         self._open: _OpenPlay | None = None
+        self._album_run = AlbumRun()
+        self._run_plays: list[_OpenPlay] = []
+        """Those of this stream's plays that are in the album run."""
+        self._last_heard_s = -math.inf
 
     def push(self, message: Features) -> None:
         """Take the next features."""
@@ -68,28 +76,29 @@ class MonitorStream:
 
     def update(self) -> Plays | None:
         """The plays that have begun, grown or ended since the last update."""
-        reports = self._follow()
+        reports = self._report(self._follow())
         return Plays(reports, final=False) if reports else None
 
     def finish(self) -> Plays:
         """The last reports, in which every play has ended."""
-        return Plays(self._follow() + self._report(self._follower.finish()))
+        return Plays(self._report([*self._follow(), *self._follower.finish()]))
 
-    def _follow(self) -> list[Play]:
+    def _follow(self) -> list[plays.DetectedPlay]:
         silent_until_s = steady_s() - self._zero_s - _SILENCE_AFTER_S if self._start.live else 0.0
         self._clock_s = max(self._clock_s, self._reader.heard_s, silent_until_s)
         peaks, self._peaks = np.concatenate([np.zeros(0, PEAK), *self._peaks]), []
-        return self._report(self._follower.push(self._state.snapshot.index(recording.SEARCH), peaks, self._clock_s))
+        return self._follower.push(self._state.snapshot.index(recording.SEARCH), peaks, self._clock_s)
 
     def _report(self, followed: list[plays.DetectedPlay]) -> list[Play]:
         reports = []
         for heard in followed:
             if open_play := self._open or self._begin(heard):
-                reports.append(play := open_play.report(self._start.agent, heard))
+                reports.append((open_play, play := open_play.report(self._start.agent, heard)))
                 if self._start.live:
                     self._keep(play, open_play)
-                self._open = None if heard.ended else open_play
-        return reports
+                self._open, self._last_heard_s = None if heard.ended else open_play, heard.end_s
+        # A later play may have shown which album an earlier one came from.
+        return [msgspec.structs.replace(play, track=open_play.track) for open_play, play in reports]
 
     def _keep(self, play: Play, open_play: _OpenPlay) -> None:
         self._state.history.note_now_playing(play)
@@ -106,7 +115,25 @@ class MonitorStream:
         may_carry_on = self._start.live and heard.number == 1  # After that, the follower tells plays apart itself.
         if may_carry_on and (earlier := self._state.history.interrupted(new.report(self._start.agent, heard))):
             new.history_id, new.opening = earlier[0], earlier[1:]
+        self._choose_album(new, heard.start_s)
         return new
+
+    def _choose_album(self, new: _OpenPlay, start_s: float) -> None:
+        """Give the new play the copy on its neighbours' album, and correct the earlier ones by it."""
+        snapshot = self._state.snapshot
+        if start_s - self._last_heard_s > _LONGEST_BREAK_S:
+            self._album_run, self._run_plays = AlbumRun(), []
+            if self._start.live:  # An album may play on through a lost connection.
+                for last in self._state.history.page(self._start.agent, 1, None, snapshot.as_it_is_now).plays:
+                    if time.time() - last.ended_at < _LONGEST_BREAK_S:
+                        self._album_run.add(snapshot.copies_of(last.track.id) or [last.track], known=last.track)
+        tracks = self._album_run.add(snapshot.copies_of(new.track.id) or [new.track])
+        self._run_plays = [*self._run_plays, new][-len(tracks) :]
+        for play, track in zip(self._run_plays, tracks[-len(self._run_plays) :], strict=True):
+            if play.history_id is not None and play.track != track:
+                with self._state.problems.catching("Keeping the history"):
+                    self._state.history.correct_copy(play.history_id, track)
+            play.track = track
 
 
 def _epoch_s() -> float:

@@ -1,20 +1,21 @@
 """The requests that have one reply, for the agents' socket and the HTTP API alike."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
+from itertools import islice
 
-from humdinger.server.library.names import choose, exact_name, folded, words_of
-from humdinger.server.search import likeness
+from humdinger.server.library.folding import exact_name, folded, plain_words
+from humdinger.server.library.names import choose
 from humdinger.server.search.interface import Candidate
-from humdinger.server.search.likeness.playlist import build_playlist
 from humdinger.server.session.snapshot import Snapshot
+from humdinger.server.session.sound_alikes import playlist, similar
 from humdinger.server.session.state import AppState
 from humdinger.shared import messages as m
 from humdinger.shared.errors import RefusedError
 
 _FAILURES_LISTED = 1000
-_DEFAULT_PLAYLIST_TRACKS = 25
+_EXTENSIONS_LISTED = 100
 
 
 def answer(state: AppState, request: m.Request) -> m.FromServer:
@@ -24,21 +25,14 @@ def answer(state: AppState, request: m.Request) -> m.FromServer:
         case m.GetStatus():
             return _status(state)
         case m.FindTrack(track):
-            return _tracks(snapshot, [Candidate(snapshot.resolve(track).id, 1.0, 0.0)])
-        case m.SearchTracks(words, top):
-            return _tracks(snapshot, (Candidate(track.id, 1.0, 0.0) for track in snapshot.names.having(words, top)))
-        case m.GetSimilar(seeds, top):
-            return _tracks(snapshot, snapshot.index(likeness.SEARCH).similar(_seed_ids(snapshot, seeds), top))
-        case m.GetPlaylist(seeds, count, duration_s, per_artist):
-            playlist = build_playlist(
-                snapshot.index(likeness.SEARCH),
-                _seed_ids(snapshot, seeds),
-                snapshot.listing.tracks,
-                count=count or (None if duration_s else _DEFAULT_PLAYLIST_TRACKS),
-                duration_s=duration_s,
-                per_artist=per_artist,
-            )
-            return _tracks(snapshot, playlist)
+            return _tracks(snapshot, _certain(snapshot, [snapshot.resolve(track)]))
+        case m.SearchTracks(words, top, offset):
+            found = list(islice(snapshot.names.search(words), offset, offset + top + 1))
+            return _tracks(snapshot, _certain(snapshot, found[:top]), offset + top if len(found) > top else None)
+        case m.GetSimilar():
+            return _tracks(snapshot, similar(snapshot, request))
+        case m.GetPlaylist():
+            return _tracks(snapshot, playlist(snapshot, request))
         case m.GetLessons():
             return m.Lessons(list_taught(snapshot))
         case m.Forget(track, is_title):
@@ -59,10 +53,13 @@ def answer(state: AppState, request: m.Request) -> m.FromServer:
 
 def list_taught(snapshot: Snapshot) -> list[m.Lesson]:
     """Each taught track as it is now, with its number of takes, in order of title."""
-    takes: Counter[m.Track] = Counter()
+    tracks: dict[str, m.Track] = {}
+    takes: Counter[str] = Counter()
     for tune in snapshot.taught:
-        takes[snapshot.as_it_is_now(tune.track)] += tune.takes
-    return [m.Lesson(track, takes[track]) for track in sorted(takes, key=lambda track: track.title)]
+        track = snapshot.as_it_is_now(tune.track)
+        tracks[track.id] = track
+        takes[track.id] += tune.takes
+    return [m.Lesson(track, takes[track.id]) for track in sorted(tracks.values(), key=lambda track: track.title)]
 
 
 def _forget(state: AppState, text: str, is_title: bool) -> m.Lessons:
@@ -72,14 +69,14 @@ def _forget(state: AppState, text: str, is_title: bool) -> m.Lessons:
     if is_title:
         fitting = [track for track in fitting if track.path is None]
     else:
-        at_path = snapshot.names.at_path(text)
-        named = [track for track in listed if text in (track.id, track.path) or track in at_path]
+        ids = {track.id for track in (snapshot.track(text), *snapshot.names.at_path(text)) if track}
+        named = [track for track in listed if text in (track.id, track.path) or track.id in ids]
         fitting = named or fitting or _having_words(snapshot, listed, text)
     if not fitting:
         raise RefusedError(f'Nothing has been taught for "{text}"; `humdinger teach --list` shows what has.')
     chosen = choose(text, fitting)
     for tune in snapshot.taught:
-        if snapshot.as_it_is_now(tune.track) == chosen:
+        if snapshot.as_it_is_now(tune.track).id == chosen.id:
             state.taught_hums.forget(tune.track.id)
     state.refresh()
     return m.Lessons([listed[chosen]])
@@ -87,19 +84,22 @@ def _forget(state: AppState, text: str, is_title: bool) -> m.Lessons:
 
 def _having_words(snapshot: Snapshot, taught: Iterable[m.Track], text: str) -> list[m.Track]:
     """The taught tracks with all these words. A whole title means that track, even if it was never taught."""
-    wanted = folded(text)
-    if any(folded(track.title) == wanted for track in snapshot.names.having(text)):
-        return [track for track in taught if folded(track.title) == wanted]
-    return [track for track in taught if wanted and set(wanted.split()) <= set(words_of(track).split())]
+    wanted, words = folded(text), set(plain_words(text))
+    if titled := {track.id for track in snapshot.names.best_fitting(text) if folded(track.title) == wanted}:
+        return [track for track in taught if track.id in titled or folded(track.title) == wanted]
+    return [
+        track
+        for track in taught
+        if words and words <= set(plain_words(f"{track.title} {track.artist or ''} {track.album or ''}"))
+    ]
 
 
-def _seed_ids(snapshot: Snapshot, seeds: list[str]) -> list[str]:
-    snapshot.require_tracks()
-    return list(dict.fromkeys(snapshot.resolve(seed).id for seed in seeds))
+def _certain(snapshot: Snapshot, tracks: Sequence[m.Track]) -> list[m.Result]:
+    return snapshot.results((Candidate(track.id, 1.0, 0.0) for track in tracks), {track.id: track for track in tracks})
 
 
-def _tracks(snapshot: Snapshot, candidates: Iterable[Candidate]) -> m.Tracks:
-    return m.Tracks(snapshot.listing.tracks_indexed, snapshot.listing.tracks_total, snapshot.results(candidates))
+def _tracks(snapshot: Snapshot, results: list[m.Result], next_offset: int | None = None) -> m.Tracks:
+    return m.Tracks(snapshot.listing.tracks_indexed, snapshot.listing.tracks_total, results, next_offset)
 
 
 def _status(state: AppState) -> m.Status:
@@ -114,4 +114,5 @@ def _status(state: AppState) -> m.Status:
         folders=listing.folders,
         files_failed=len(listing.failures),
         failures=listing.failures[:_FAILURES_LISTED],
+        skipped=listing.skipped[:_EXTENSIONS_LISTED],
     )

@@ -1,6 +1,6 @@
 """The library at one moment: its tracks and their indexes. A query keeps the snapshot that it began with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -13,9 +13,10 @@ from humdinger.server.personal.taught_hums import TaughtTune
 from humdinger.server.search.interface import Candidate, IndexT, Search
 from humdinger.server.search.registry import SEARCHES
 from humdinger.shared.errors import RefusedError
-from humdinger.shared.messages import Result, Track
+from humdinger.shared.messages import Result, Tags, Track
 
 _NO_LINKS = Links()
+_NO_COPIES: Mapping[str, Track] = {}
 
 
 class Snapshot:
@@ -37,8 +38,7 @@ class Snapshot:
             for tune in taught
             if tune.is_title_only or tune.track.id in links.orphans
         }
-        tracks = [*listing.tracks.values(), *self._without_file.values()]
-        self.names: Names = Names(tracks, earlier.names if earlier else None)
+        self.names = Names(store.catalogue, listing, self._without_file.values())
         is_unchanged = earlier and earlier.listing is listing
         self._untaught: dict[str, Any] = earlier._untaught if earlier and is_unchanged else _open(store, listing)
         models = [(track.id, model) for tune in taught if (track := self.track(tune.track.id)) for model in tune.models]
@@ -54,18 +54,24 @@ class Snapshot:
         return index
 
     def track(self, track_id: str) -> Track | None:
-        """The track that stands for this id, which may be that of a copy or of a file that has been replaced."""
-        leader = self.listing.leaders.get(self.links.successors.get(track_id, track_id), "")
-        return self.listing.tracks.get(leader) or self._without_file.get(track_id)
+        """The track that stands for an id or a copy's id, also if that file has since been replaced."""
+        if "-" in track_id and (copies := self.copies_of(track_id.partition("-")[0])):
+            return next((each for each in copies if each.copy_id == track_id), copies[0])
+        return self.listing.tracks.get(self._leader(track_id)) or self._without_file.get(track_id)
+
+    def copies_of(self, track_id: str) -> list[Track]:
+        """The recording as each of its files has it, the leading one first."""
+        return self.listing.copies_of(self._leader(track_id))
 
     def as_it_is_now(self, stored: Track) -> Track:
-        """A track that was taught or played, wherever it has moved since. An orphan keeps its last path."""
+        """A track that was taught or played, on the same album, wherever it has moved. An orphan keeps its path."""
         if stored.id in self.links.orphans:
             return msgspec.structs.replace(stored, orphaned=True)
-        return self.track(stored.id) or stored
+        alike = (each for each in self.copies_of(stored.id) if each.album == stored.album or each.path == stored.path)
+        return next(alike, None) or self.track(stored.id) or stored
 
-    def results(self, candidates: Iterable[Candidate]) -> list[Result]:
-        """A search's candidates with their tracks' details, for a reply."""
+    def results(self, candidates: Iterable[Candidate], copies: Mapping[str, Track] = _NO_COPIES) -> list[Result]:
+        """A search's candidates with their tracks' details, for a reply. `copies` has the one to give for some ids."""
         return [
             Result(
                 **msgspec.structs.asdict(track),
@@ -74,7 +80,7 @@ class Snapshot:
                 passage_s=candidate.passage_s and round(candidate.passage_s, 2),
             )
             for candidate in candidates
-            if (track := self.track(candidate.track_id))
+            if (track := copies.get(candidate.track_id) or self.track(candidate.track_id))
         ]
 
     def require_tracks(self) -> None:
@@ -84,7 +90,10 @@ class Snapshot:
 
     def resolve(self, text: str) -> Track:
         """The one track that an id, a path or some words name."""
-        return self.track(text) or choose(text, self.names.at_path(text) or self.names.having(text))
+        return self.track(text) or choose(text, self.names.at_path(text) or self.names.best_fitting(text))
+
+    def _leader(self, track_id: str) -> str:
+        return self.listing.leaders.get(self.links.successors.get(track_id, track_id), "")
 
 
 def _open(store: Store, listing: Listing) -> dict[str, Any]:
@@ -95,4 +104,5 @@ def _open(store: Store, listing: Listing) -> dict[str, Any]:
 
 def _orphan(track: Track) -> Track:
     """A track whose file has gone, as a result: it answers by its names, and there is nothing to play."""
-    return Track(id=track.id, path=None, title=track.title, artist=track.artist, album=track.album, orphaned=True)
+    tags = {name: getattr(track, name) for name in Tags.__struct_fields__}
+    return Track(**tags, id=track.id, path=None, orphaned=True)

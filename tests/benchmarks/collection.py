@@ -14,6 +14,7 @@ from humdinger.agent.demo import synthesis
 from humdinger.server.commands.index import index_with_progress
 from humdinger.server.library.formats.identity import Entry
 from humdinger.server.library.indexing.indexer import Indexer
+from humdinger.server.library.indexing.reading import tags_key
 from humdinger.server.library.listing import Listing
 from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
@@ -21,6 +22,7 @@ from humdinger.server.library.storage.store import Store
 from humdinger.server.search.registry import SEARCHES
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
+from humdinger.shared.messages import Tags
 from tests.benchmarks.data import arguments
 from tests.benchmarks.distractors import TRACK_S, distractor
 
@@ -108,7 +110,8 @@ def _fill(store, folder, sources, count):
         for job in jobs[first : first + _SEGMENT_TRACKS]:
             track_id, title = rng.bytes(6).hex(), " ".join(rng.choice(words, 3)).capitalize()
             artist, album = job.path.parts[-3:-1]
-            readings.append(Reading(job.file_id, job.found.stat_key, [Entry(track_id, title, artist, album, 0.0)]))
+            entries = [Entry(track_id, Tags(title, artist, album))]
+            readings.append(Reading(job.file_id, job.found.stat_key, entries, tags_key=tags_key(None)))
             analyses.append(Analysis(track_id, TRACK_S, next(distractors)))
         store.commit(readings, analyses)
     store.merge()

@@ -2,13 +2,16 @@
 
 import shutil
 
+import mutagen
 import pytest
 
+from humdinger.server.library.indexing import indexer
+from humdinger.server.library.names import Names
 from humdinger.server.session.state import AppState
 from humdinger.shared import messages as m
 from humdinger.shared.settings import Settings
 from tests.product import User, wait_for
-from tests.server.library.tools import ffmpeg
+from tests.server.library.tools import InlineWorker, Library, ffmpeg
 from tests.server.released import RELEASES, unpacked
 from tests.server.watching import hum, leader, played, streamed, taught, watched
 
@@ -63,3 +66,15 @@ def test_a_hum_taught_then_follows_its_recording(release, tmp_path, has_run_sinc
     with watched(data, new.parent) as state:
         wait_for(lambda: str(new) in [track.path for track in taught(state)], "the hum to find the new file")
         assert played(state)[1].path == leader(state, hum("Für Elise")).path == str(new)
+
+
+def test_stored_tracks_are_found_by_words_at_once_and_get_their_other_tags_without_an_analysis(release, tmp_path):
+    library = Library(unpacked(release, tmp_path), tmp_path / "music")
+    (before,) = Names(library.store.catalogue, library.listing()).search("grace")
+    tags = mutagen.File(library.music / "grace.mp3", easy=True)
+    tags.update({"date": "1779", "genre": "Hymn"})
+    tags.save()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(indexer, "Worker", InlineWorker)
+        after = library.index().tracks[before.id]
+    assert (after.year, after.genre) == (1779, "Hymn") and library.jobs == {"identify": 3}

@@ -47,6 +47,7 @@ def test_paths_and_lists(load, tmp_path):
         ("[server]\nport = 1", {}, r"section \[server\]"),
         ("port = 70000", {}, "65535.*port"),
         ("", {"TOP": "many"}, "variables.*top"),
+        *((f"legacy_encoding = '{name}'", {}, "such as cp1251") for name in ("russian", "utf-16", "base64", "")),
         ("data = 3", {}, "path.*data"),
         ("folders = ['']", {}, "path.*folders"),
         ("interfaces = ['eth0']", {}, "addresses, not 'eth0'"),

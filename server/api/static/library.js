@@ -8,33 +8,42 @@ import { action, byline, moreLike, row } from "./tracks.js";
 
 const TOP = 100;
 const TYPING_MS = 150;
-const find = latestOnly((words) => ask("search_tracks", { words, top: TOP }));
+const find = latestOnly((words, offset) => ask("search_tracks", { words, top: TOP, offset }));
 let timer;
 
 export async function enter() {
   const words = $("words").value.trim();
-  const { results, tracks_indexed } = await find(words);
-  const rows = results.map((track) =>
-    row(
-      track,
-      byline(track, track.album),
-      () => play([track]),
-      hum.take ? teachButton("round", track) : "",
-      moreLike("round", track),
-    ),
-  );
-  $("found").replaceChildren(...rows);
-  write($("found-count"), summary(words, results.length, tracks_indexed));
-  $("name-tune").hidden = !(words && hum.take && !results.length);
+  $("more-found").hidden = true;
+  await showPage(words, 0);
+  $("name-tune").hidden = !(words && hum.take && !$("found").children.length);
   write($("name-tune"), `Keep your hum as a new tune, “${words}”`);
   if (words) $("taught").hidden = true;
   else await showLessons();
 }
 
-function summary(words, found, indexed) {
+/** The first page replaces the list, and a later one is added to it. */
+async function showPage(words, offset) {
+  const { results, tracks_indexed, next } = await find(words, offset);
+  const rows = results.map((track) =>
+    row(
+      track,
+      byline(track, track.album, track.year),
+      () => play([track]),
+      hum.take ? teachButton("round", track) : "",
+      moreLike("round", track),
+    ),
+  );
+  if (!offset) $("found").replaceChildren();
+  $("found").append(...rows);
+  if (offset) rows[0]?.querySelector("button").focus();
+  Object.assign($("more-found"), { hidden: next === null, onclick: () => showPage(words, next) });
+  write($("found-count"), summary(words, $("found").children.length, next !== null, tracks_indexed));
+}
+
+function summary(words, found, hasMore, indexed) {
   if (!words) return `${counted(indexed, "track")} to search.`;
-  if (!found) return "No title, artist or album has all those words.";
-  const count = found < TOP ? `${counted(found, "track")}.` : `The first ${TOP} tracks; add a word to see fewer.`;
+  if (!found) return "No title, artist, album or lyrics have all those words.";
+  const count = `${hasMore ? "The first " : ""}${counted(found, "track")}.`;
   return hum.take ? `${count} Press the tick beside the one you hummed, so that it is found next time.` : count;
 }
 

@@ -6,8 +6,12 @@ const BATCH_TRACKS = 1000;
 const cache = new Map(); // A track's id to {reply, staleAt}.
 let batch = null;
 
+/** Names the very file that is shown, where a recording is on several albums. */
+export const fileId = (track) => track.copy_id ?? track.id;
+
 /** Resolves to the track's {audio, cover}, or to nothing if it has no file. Tracks drawn together share a request. */
-export async function mediaUrls({ id }, { renew = false } = {}) {
+export async function mediaUrls(track, { renew = false } = {}) {
+  const id = fileId(track);
   if (renew || !(cache.get(id)?.staleAt > Date.now())) cache.set(id, joinBatch(id));
   return (await cache.get(id).reply).urls[id];
 }

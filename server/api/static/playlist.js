@@ -2,6 +2,7 @@
 
 import { ask, latestOnly, request } from "./api.js";
 import { $, clock, counted, element, write } from "./dom.js";
+import { fileId } from "./media.js";
 import { play } from "./player.js";
 import { byline, moreLike, row } from "./tracks.js";
 
@@ -32,7 +33,7 @@ export async function enter(seed = "") {
 
 async function download() {
   const parameters = new URLSearchParams(new FormData($("prefix")));
-  parameters.set("tracks", tracks.map((track) => track.id).join());
+  parameters.set("tracks", tracks.map(fileId).join());
   const name = `More like ${tracks[0].title}.m3u8`;
   const file = await request(`api/playlist.m3u8?${parameters}`, {}, "blob");
   URL.revokeObjectURL(fileUrl);

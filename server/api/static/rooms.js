@@ -23,7 +23,7 @@ function showPlays() {
 }
 
 function playRow({ track, agent }, when) {
-  const item = row(track, byline(track), () => play([track]), moreLike("round", track));
+  const item = row(track, byline(track, track.album), () => play([track]), moreLike("round", track));
   item.querySelector(".names").append(element("span", {}, `${agent} · ${when}`));
   return item;
 }

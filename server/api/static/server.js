@@ -28,6 +28,7 @@ function showIndex({
   folders,
   files_failed,
   failures,
+  skipped,
 }) {
   write($("server-about"), `${name} · Humdinger ${version}`);
   const left = time_left_s ? `, about ${clock(time_left_s)} left` : "";
@@ -47,6 +48,9 @@ function showIndex({
         )
       : line(path, counted(tracks, "track"), "quiet"),
   );
+  const kinds = skipped.map(({ extension, files }) => `${files.toLocaleString()} ${extension || "without an extension"}`);
+  $("skipped").hidden = !kinds.length;
+  write($("skipped"), `Skipped, as not a kind of file that is read: ${kinds.join(", ")}`);
   $("failed").hidden = !files_failed;
   write($("failed").firstChild, `${counted(files_failed, "file")} could not be read`);
   fill($("failures"), failures, ({ path, reason }) => line(path, `It ${reason}.`, "quiet"));

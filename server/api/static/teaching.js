@@ -2,6 +2,7 @@
 
 import { post } from "./api.js";
 import { icon, toast } from "./dom.js";
+import { fileId } from "./media.js";
 import { action } from "./tracks.js";
 
 export const hum = { take: null, taught: new Set() };
@@ -30,7 +31,7 @@ export function teachButton(shape, track) {
   const button = action(shape, "check", "That's the one", track, async () => {
     if (busy || hum.taught.has(track.id)) return;
     busy = true;
-    await teach({ track: track.id }).finally(() => (busy = false));
+    await teach({ track: fileId(track) }).finally(() => (busy = false));
     done();
   });
   if (hum.taught.has(track.id)) done();

@@ -1,7 +1,7 @@
 // A track as a row, in any list.
 
 import { element, icon } from "./dom.js";
-import { mediaUrls } from "./media.js";
+import { fileId, mediaUrls } from "./media.js";
 
 let playing = null;
 
@@ -74,6 +74,6 @@ export function action(shape, symbol, label, track, onclick) {
 }
 
 export const moreLike = (shape, track) =>
-  track.path && !/\.(midi?|kar)$/i.test(track.path) // MIDI has no sound to compare.
-    ? action(shape, "more", "More like this", track, () => (location.hash = `playlist=${track.id}`))
+  track.path && !/\.(midi?|kar|rmi)$/i.test(track.path) // MIDI has no sound to compare.
+    ? action(shape, "more", "More like this", track, () => (location.hash = `playlist=${fileId(track)}`))
     : "";

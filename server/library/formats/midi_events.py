@@ -1,11 +1,14 @@
 """A parser of Standard MIDI Files that yields one event at a time.
 
-mido holds every event as an object, which takes 160 times the file's size. Track ids are hashes of notes that were
-first read with mido, so this parser reads the same values from any file that mido accepts.
+mido holds every event as an object, which takes 160 times the file's size, and refuses files that players play. This
+parser passes over what they pass over: unknown chunks and events, and whatever follows damage in a track.
 """
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 NOTE_OFF, NOTE_ON = 0x80, 0x90
 """Status bytes, less the channel in their lower four bits."""
@@ -16,7 +19,6 @@ Event = tuple[int, int, bytes]
 """Its time in ticks, its kind and its data. The kind is a status byte, or below 0x80 the type of a meta event."""
 
 _META, _SYSTEM_EXCLUSIVE = 0xFF, (0xF0, 0xF7)
-_TIMED_META_TYPES = {*range(0x08), 0x09, 0x20, 0x21, 0x2F, SET_TEMPO, 0x54, 0x58, 0x59, 0x7F}
 _DATA_BYTES = (
     {status: 1 if 0xC0 <= status < 0xE0 else 2 for status in range(0x80, 0xF0)}
     | {0xF1: 1, 0xF2: 2, 0xF3: 1}
@@ -26,49 +28,53 @@ _LONGEST_NUMBER_BYTES = 7
 _CHUNK_HEADER = struct.Struct(">4sL")
 
 
-def parse(file: bytes) -> tuple[int, list[Iterator[Event]]]:
-    """The file's time division, and the events of each track.
+class MidiFile(NamedTuple):
+    """The header of a file, and the events of each track."""
 
-    Damage raises `ValueError`, `LookupError` or `struct.error`, here or while the events are read.
-    """
-    header, position = _chunk(file, file.index(b"MThd"), b"MThd")  # RIFF and MacBinary files wrap a standard one.
-    _, track_count, division = struct.unpack_from(">hhh", header)
-    tracks = []
-    for _ in range(track_count):
-        track, position = _chunk(file, position, b"MTrk")
-        tracks.append(_events(track))
-    return division, tracks
+    has_several_tunes: bool
+    """Whether the tracks follow each other (format 2), and do not sound together."""
+    division: int
+    tracks: list[Iterator[Event]]
 
 
-def _chunk(file: bytes, position: int, expected_name: bytes) -> tuple[bytes, int]:
-    name, size = _CHUNK_HEADER.unpack_from(file, position)
-    start = position + _CHUNK_HEADER.size
-    if name != expected_name or start + size > len(file):
-        raise ValueError(f"no whole {expected_name!r} chunk at byte {position}")
-    return file[start : start + size], start + size
+def parse(file: bytes) -> MidiFile:
+    """Raises `ValueError` or `struct.error` if there is no header, or no track."""
+    chunks = _chunks(file, file.index(b"MThd"))  # RIFF and MacBinary files wrap a standard one.
+    file_format, track_count, division = struct.unpack_from(">HHh", next(chunks, (b"", b""))[1])
+    tracks = (_events(body) for name, body in chunks if name == b"MTrk")
+    if not (listed := list(islice(tracks, track_count))):
+        raise ValueError("there is no track")
+    return MidiFile(file_format == 2, division, listed)
+
+
+def _chunks(file: bytes, position: int) -> Iterator[tuple[bytes, bytes]]:
+    while position + _CHUNK_HEADER.size <= len(file):
+        name, size = _CHUNK_HEADER.unpack_from(file, position)
+        start = position + _CHUNK_HEADER.size
+        position = start + size
+        yield name, file[start:position]
 
 
 def _events(track: bytes) -> Iterator[Event]:
     position = tick = running_status = 0
-    while position < len(track):
-        delta, position = _number(track, position)
-        kind = track[position]
-        if kind == _META:
-            kind = track[position + 1]
-            size, position = _number(track, position + 2)
-            if kind not in _TIMED_META_TYPES:  # mido drops the delta time of a type that it does not know.
-                kind, delta = 0x7F, 0
-        else:
-            if kind >= 0x80:
-                running_status = kind
-            position += kind >= 0x80 or running_status in _SYSTEM_EXCLUSIVE
-            kind = running_status
-            size, position = _number(track, position) if kind in _SYSTEM_EXCLUSIVE else (_DATA_BYTES[kind], position)
-        tick += delta
-        position += size
-        if position > len(track):
-            raise ValueError("an event runs past the end of its track")
-        yield tick, kind, track[position - size : position]
+    with suppress(ValueError, LookupError):
+        while position < len(track):
+            delta, position = _number(track, position)
+            kind = track[position]
+            if kind == _META:
+                kind = min(track[position + 1], 0x7F)
+                size, position = _number(track, position + 2)
+            else:
+                if kind >= 0x80:
+                    running_status = kind
+                position += kind >= 0x80 or running_status in _SYSTEM_EXCLUSIVE
+                kind = running_status
+                is_sized = kind in _SYSTEM_EXCLUSIVE
+                size, position = _number(track, position) if is_sized else (_DATA_BYTES[kind], position)
+            tick += delta
+            position += size
+            if position <= len(track):
+                yield tick, kind, track[position - size : position]
 
 
 def _number(track: bytes, start: int) -> tuple[int, int]:

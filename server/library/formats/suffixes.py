@@ -8,10 +8,10 @@ import os
 from pathlib import Path
 
 AUDIO_SUFFIXES = (
-    *(".aac", ".aif", ".aifc", ".aiff", ".alac", ".ape", ".caf", ".dsf", ".flac", ".m4a", ".m4b", ".mka"),
-    *(".mp2", ".mp3", ".mpc", ".oga", ".ogg", ".opus", ".tta", ".wav", ".wma", ".wv"),
+    *(".aac", ".aif", ".aifc", ".aiff", ".alac", ".ape", ".caf", ".dff", ".dsf", ".flac", ".m4a", ".m4b", ".mka"),
+    *(".mp2", ".mp3", ".mp4", ".mpc", ".oga", ".ogg", ".opus", ".tta", ".wav", ".webm", ".wma", ".wv"),
 )
-MIDI_SUFFIXES = (".kar", ".mid", ".midi")
+MIDI_SUFFIXES = (".kar", ".mid", ".midi", ".rmi")
 MUSIC_SUFFIXES = AUDIO_SUFFIXES + MIDI_SUFFIXES
 
 

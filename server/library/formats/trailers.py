@@ -57,5 +57,5 @@ def _ape_items(body: bytes, count: int) -> dict[str, str]:
             name_end = body.index(0, position + 8)
             name, position = body[position + 8 : name_end], name_end + 1 + size
             value = body[name_end + 1 : position][:_LONGEST_VALUE_BYTES].replace(b"\0", b", ")
-            items[name.decode(errors="replace").lower()] = value.decode(errors="replace")
+            items[name.decode(errors="replace").lower()] = value.decode(errors="surrogateescape")
     return items

@@ -27,9 +27,14 @@ def analyse(path: Path, entries: Sequence[Entry], names: Collection[str], heartb
     """Run the named searches' analysers on each track of a file, which is decoded only once."""
     searches = [search for search in SEARCHES if search.name in names]
     if is_midi(path):
-        notes = read_tune(path).notes
-        arrays = {search.name: search.analyse_notes(notes) for search in searches if search.analyse_notes}
-        return [Analysis(entries[0].track_id, float(notes["end_s"].max()), arrays)]
+        return [
+            Analysis(
+                entry.track_id,
+                float(tune.notes["end_s"].max()),
+                {search.name: search.analyse_notes(tune.notes) for search in searches if search.analyse_notes},
+            )
+            for entry, tune in zip(entries, read_tune(path).tunes, strict=False)
+        ]
     analyses = []
     for entry, blocks in groupby(_divided(path, entries), lambda item: item[0]):
         analysers = {search.name: search.analyser() for search in searches}

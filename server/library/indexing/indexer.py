@@ -13,7 +13,7 @@ from filelock import Timeout
 
 from humdinger.server.library.indexing.analysis import searches_for
 from humdinger.server.library.indexing.pool import LocalPool, Pool
-from humdinger.server.library.indexing.reading import Job, read
+from humdinger.server.library.indexing.reading import Job, read, tags_key
 from humdinger.server.library.indexing.worker import Worker
 from humdinger.server.library.scan import Scan
 from humdinger.server.library.stat_key import stat_key_at
@@ -66,17 +66,19 @@ class Indexer:
         exclude: Sequence[str] = (),
         stop: threading.Event | None = None,
         cluster: Pool | None = None,
+        legacy_encoding: str | None = None,
     ) -> None:
         self._store = store
         self._cluster = cluster
         self._exclude = exclude
+        self._legacy_encoding = legacy_encoding
         self._stop = stop or threading.Event()
         self._watched: dict[Path, str | None] = {}
         self._paused_until_s: dict[tuple[int, str], float] = {}
         """By the id and the stat key of a file that has failed."""
 
     def survey(self, folders: Sequence[Path], remember: bool) -> list[Job]:
-        """Scan the folders into the catalogue, and list the files that are new, changed or lack an analysis."""
+        """Scan the folders into the catalogue, and list the files that are new, changed or not fully read."""
         self._store.check(thoroughly=False)
         self._store.upgrade(self._stop)
         jobs = []
@@ -84,7 +86,7 @@ class Indexer:
         for folder in dict.fromkeys(folders):
             scan = Scan(folder, self._exclude)
             ids = self._store.catalogue.reconcile(folder, scan, remember)
-            jobs += [Job(ids[path], folder, path, found) for path, found in scan.files.items()]
+            jobs += [Job(ids[path], folder, path, found, self._legacy_encoding) for path, found in scan.files.items()]
             watched |= scan.folder_stat_keys
         now_s = time.monotonic()
         jobs = [
@@ -124,10 +126,12 @@ class Indexer:
         stat_keys = catalogue.stat_keys()
         lacking = {search.name: catalogue.files_lacking(search.name, search.version) for search in SEARCHES}
         lacking_any = set[int]().union(*lacking.values())
+        with_old_tags = catalogue.files_with_other_tags(tags_key(self._legacy_encoding))
         return [
             job
             for job in jobs
             if job.found.stat_key != stat_keys.get(job.file_id) != job.failed_key
+            or job.file_id in with_old_tags
             or (job.file_id in lacking_any and any(job.file_id in lacking[name] for name in searches_for(job.path)))
         ]
 

@@ -3,17 +3,23 @@
 import os
 import sqlite3
 import time
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import astuple
 
 from humdinger.server.library.formats.identity import Entry
 from humdinger.server.library.scan import Scan, ScannedFile
+from humdinger.server.library.storage import word_index
 from humdinger.server.library.storage.database import Database
-from humdinger.server.library.storage.schema import FORMATS
-from humdinger.shared.messages import Track
+from humdinger.server.library.storage.schema import ENTRIES_PER_FILE, FORMATS
+from humdinger.shared.messages import Skipped, Tags, Track
+
+TAG_COLUMNS = ", ".join(Tags.__struct_fields__)
 
 _SAME_FOLDER_SHARE = 0.9
 _KEEP_MISSING_S = 30 * 24 * 3600  # A track that comes back within this time is not analysed again.
@@ -26,8 +32,10 @@ class Reading:
     file_id: int
     stat_key: str | None
     """None if the file should be tried again."""
-    entries: Sequence[Entry] = ()
+    entries: Sequence[Entry] | None = ()
+    """None if the file keeps those that it has."""
     error: str | None = None
+    tags_key: str | None = None
 
 
 class Catalogue:
@@ -58,16 +66,18 @@ class Catalogue:
             if remember:
                 update = "UPDATE folders SET remembered_at = 0 WHERE id = ? AND remembered_at IS NULL"
                 connection.execute(update, [folder_id])
-            ids, missing = {}, defaultdict(list)
-            query = "SELECT id, path, size, modified_s, mount, offline FROM files WHERE folder = ?"
-            for file_id, name, *row in connection.execute(query, [folder_id]).fetchall():
-                path, (size, modified_s, mount, _) = os.fsdecode(name), row
+            _record_skipped(connection, folder_id, scan.skipped)
+            query = "SELECT id, path, size, modified_s, mount, disk, offline FROM files WHERE folder = ?"
+            known = {os.fsdecode(name): (number, row) for number, name, *row in connection.execute(query, [folder_id])}
+            ids, missing, present = {}, defaultdict(list), _present_disks(scan, known)
+            for path, (file_id, row) in known.items():
+                size, modified_s, mount, disk, _ = row
                 if path not in scan.files:
-                    missing[size, modified_s].append((file_id, scan.hides(path, os.fsdecode(mount))))
+                    missing[size, modified_s].append((file_id, scan.hides(path, (mount, disk) in present)))
                     continue
                 ids[path] = file_id
                 if row != (now := _row(scan.files[path])):
-                    update = "UPDATE files SET (size, modified_s, mount, offline) = (?, ?, ?, ?) WHERE id = ?"
+                    update = "UPDATE files SET (size, modified_s, mount, disk, offline) = (?, ?, ?, ?, ?) WHERE id = ?"
                     connection.execute(update, [*now, file_id])
             for path in scan.files.keys() - ids.keys():
                 found = scan.files[path]
@@ -81,6 +91,24 @@ class Catalogue:
     def stat_keys(self) -> dict[int, str | None]:
         """Each file's stat key when it was last read, by the file's id."""
         return dict(self.database.rows("SELECT id, stamp FROM files"))
+
+    def files_with_other_tags(self, tags_key: str) -> set[int]:
+        """The files that were read well, but whose tags were read in another way than this key stands for."""
+        query = "SELECT id FROM files WHERE tags_key IS NOT ? AND stamp IS NOT NULL AND error IS NULL"
+        return {file_id for (file_id,) in self.database.rows(query, tags_key)}
+
+    def tracks_if_unchanged(self, file_id: int, stat_key: str) -> list[tuple[float, str]]:
+        """The start and the id of each of a file's tracks, if it had this stat key when it was read."""
+        query = """SELECT start_s, track FROM entries JOIN files ON files.id = file
+            WHERE file = ? AND stamp = ? ORDER BY entries.rowid"""
+        return self.database.rows(query, file_id, stat_key)
+
+    def skipped(self, folder_ids: Collection[int]) -> list[Skipped]:
+        """The files in these folders that are not music, by extension, the commonest first."""
+        counts: Counter[str] = Counter()
+        for folder_id, extension, files in self.database.rows("SELECT * FROM skipped ORDER BY extension"):
+            counts[extension] += files * (folder_id in folder_ids)
+        return [Skipped(*each) for each in (+counts).most_common()]
 
     def analysed(self, search: str, version: int) -> int:
         """How many tracks have this version of a search's analysis."""
@@ -133,13 +161,20 @@ class Catalogue:
     def record(self, reading: Reading) -> None:
         """Note what came of reading a file, within a transaction that has stored its tracks' analyses."""
         rows = self.database.rows
-        update = "UPDATE files SET stamp = ?1, error = ?2 WHERE id = ?3 AND (stamp, error) IS NOT (?1, ?2)"
-        rows(update, reading.stat_key, reading.error, reading.file_id)
-        if reading.stat_key is not None and rows("SELECT 1 FROM files WHERE id = ?", reading.file_id):
-            rows("DELETE FROM entries WHERE file = ?", reading.file_id)
-            for entry in reading.entries:
-                insert = "INSERT INTO entries SELECT ?1, id, ?3, ?4, ?5, ?6 FROM tracks WHERE id = ?2"
-                rows(insert, reading.file_id, *astuple(entry))
+        update = """UPDATE files SET (stamp, error, tags_key) = (?1, ?2, ?3)
+            WHERE id = ?4 AND (stamp, error, tags_key) IS NOT (?1, ?2, ?3)"""
+        rows(update, reading.stat_key, reading.error, reading.tags_key, file_id := reading.file_id)
+        if reading.stat_key is None or reading.entries is None or not rows("SELECT 1 FROM files WHERE id = ?", file_id):
+            return
+        rows("DELETE FROM entries WHERE file = ?", file_id)
+        analysed = [entry for entry in reading.entries if rows("SELECT 1 FROM tracks WHERE id = ?", entry.track_id)]
+        for key, entry in enumerate(analysed, file_id * ENTRIES_PER_FILE):
+            *tags, artist_ids = astuple(entry.tags)
+            row = (file_id, entry.track_id, entry.start_s, *tags, " ".join(artist_ids) or None)
+            rows(
+                f"INSERT INTO entries (file, track, start_s, {TAG_COLUMNS}) VALUES ({', '.join('?' * len(row))})", *row
+            )
+            word_index.add(rows, key, entry.tags, entry.lyrics)
 
     def tidy(self) -> None:
         """Drop offline files that have turned up elsewhere in their folder, and long-missing tracks."""
@@ -158,8 +193,36 @@ class Catalogue:
             connection.execute("DELETE FROM tracks WHERE missing_since < ?", [time.time() - _KEEP_MISSING_S])
 
 
+def stored_tags(row: Sequence[Any]) -> Tags:
+    """The tags that a row of `TAG_COLUMNS` holds."""
+    values: tuple[Any, ...] = (*row[:-1], tuple(row[-1].split()) if row[-1] else ())
+    return Tags(*values)
+
+
 def _row(found: ScannedFile) -> list[object]:
-    return [found.size, found.modified_s, os.fsencode(found.mount), False]
+    return [found.size, found.modified_s, os.fsencode(found.mount), found.disk, False]
+
+
+def _present_disks(scan: Scan, known: Mapping[str, tuple[int, list[Any]]]) -> set[tuple[bytes, str | None]]:
+    """The mounts and disks, as files' rows have them, that the scan has seen. What is missing from those is deleted.
+
+    A disk may be numbered anew when it is mounted again. Then it is known by half its files or more being there.
+    """
+    balance: Counter[tuple[bytes, str | None]] = Counter()
+    for path, (_, (size, _, mount, disk, _)) in known.items():
+        balance[mount, disk] += 1 if (found := scan.files.get(path)) and found.size == size else -1
+    mounted = {os.fsencode(mount): disk for mount, disk in scan.disks.items()}
+    return {
+        (mount, disk)
+        for (mount, disk), surplus in balance.items()
+        if mount in mounted and (mounted[mount] == disk or surplus >= 0)
+    }
+
+
+def _record_skipped(connection: sqlite3.Connection, folder_id: int, counts: Mapping[str, int]) -> None:
+    if counts != dict(connection.execute("SELECT extension, files FROM skipped WHERE folder = ?", [folder_id])):
+        connection.execute("DELETE FROM skipped WHERE folder = ?", [folder_id])
+        connection.executemany("INSERT INTO skipped VALUES (?, ?, ?)", [(folder_id, *each) for each in counts.items()])
 
 
 def _add_file(
@@ -167,8 +230,10 @@ def _add_file(
 ) -> int:
     """A file that seems to have moved keeps its tracks, and so goes on answering, until reading it says otherwise."""
     upsert = """
-        INSERT INTO files (id, folder, path, size, modified_s, mount, offline) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-        ON CONFLICT (id) DO UPDATE SET (path, mount, offline, stamp, error) = (?3, ?6, ?7, NULL, NULL) RETURNING id"""
+        INSERT INTO files (id, folder, path, size, modified_s, mount, disk, offline)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        ON CONFLICT (id) DO UPDATE SET (path, mount, disk, offline, stamp, error) = (?3, ?6, ?7, ?8, NULL, NULL)
+        RETURNING id"""
     return int(connection.execute(upsert, [moved_id, folder_id, os.fsencode(path), *_row(found)]).fetchall()[0][0])
 
 

@@ -21,15 +21,15 @@ def newer_format(path: Path) -> LibraryError:
 class Database:
     """One connection, in autocommit mode, that any thread may use.
 
-    `formats` has a script for each format version: the lowest makes the tables, and each other migrates from the one
-    before. If a migration cannot be written, as on a full disk, a migrated copy in memory answers reads meanwhile.
-    A blank file is taken for a new one only if it `may_be_blank`.
+    `formats` has a script or a function for each format version: the lowest makes the tables, and each other migrates
+    from the one before. If a migration cannot be written, as on a full disk, a migrated copy in memory answers reads
+    meanwhile. A blank file is taken for a new one only if it `may_be_blank`.
     """
 
     def __init__(
         self,
         file: Path,
-        formats: Mapping[int, str],
+        formats: Mapping[int, str | Callable[[sqlite3.Connection], None]],
         may_be_blank: bool = True,
         text_factory: Callable[[bytes], str] | type[str] = str,
     ) -> None:
@@ -100,8 +100,11 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             reached = self._version(connection)  # Another process may have been first.
             for version in sorted(version for version in self._formats if version > reached):
-                for statement in _statements(self._formats[version]):  # executescript would commit midway.
-                    connection.execute(statement)
+                if callable(migration := self._formats[version]):
+                    migration(connection)
+                else:
+                    for statement in _statements(migration):  # executescript would commit midway.
+                        connection.execute(statement)
                 connection.execute(f"PRAGMA user_version = {version}")
 
     @contextmanager

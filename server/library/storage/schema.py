@@ -1,5 +1,15 @@
 """The catalogue's tables."""
 
+import sqlite3
+from collections.abc import Callable
+from itertools import groupby
+
+from humdinger.server.library.storage import word_index
+from humdinger.shared.messages import Tags
+
+ENTRIES_PER_FILE = 2**20
+"""More than any file holds. An entry's key is this times its file's id, plus its place among that file's entries."""
+
 # Paths are bytes, because a name need not be valid UTF-8; a file's is relative to its folder.
 # A `stamp` is a stat key.
 # A folder that only `--library` has used is not remembered. `remembered_at` is when `index` last named it, or 0.
@@ -66,4 +76,41 @@ _TRIGGERS = f"""
 # found among the files up to the change numbered `sought_until`.
 _SUCCESSORS = "CREATE TABLE successors (track TEXT PRIMARY KEY, successor TEXT, sought_until INTEGER NOT NULL)"
 
-FORMATS = {2: _TABLES + _TRIGGERS, 3: _SUCCESSORS}
+# `tags_key` says how a file's tags were read, and `disk` what it was last found on. Artists' ids are joined by spaces.
+# `skipped` counts a folder's files that are not music.
+_TAGS = """
+    ALTER TABLE files ADD tags_key TEXT;
+    ALTER TABLE files ADD disk TEXT;
+    ALTER TABLE entries ADD album_artist TEXT;
+    ALTER TABLE entries ADD track_number INTEGER;
+    ALTER TABLE entries ADD disc_number INTEGER;
+    ALTER TABLE entries ADD year INTEGER;
+    ALTER TABLE entries ADD genre TEXT;
+    ALTER TABLE entries ADD musicbrainz_recording_id TEXT;
+    ALTER TABLE entries ADD musicbrainz_release_id TEXT;
+    ALTER TABLE entries ADD musicbrainz_artist_ids TEXT;
+    CREATE TABLE skipped (
+        folder INTEGER NOT NULL REFERENCES folders ON DELETE CASCADE, extension TEXT NOT NULL, files INTEGER NOT NULL,
+        PRIMARY KEY (folder, extension))
+"""
+
+
+def _index_words(connection: sqlite3.Connection) -> None:
+    """From the stored tags, so that all tracks are found at once, also the offline ones."""
+    for table in word_index.TABLES:
+        connection.execute(table)
+    of_file = f"rowid BETWEEN old.file * {ENTRIES_PER_FILE} AND (old.file + 1) * {ENTRIES_PER_FILE} - 1"
+    connection.execute(f"""CREATE TRIGGER words_removed AFTER DELETE ON entries BEGIN
+        DELETE FROM names WHERE {of_file}; DELETE FROM lyrics WHERE {of_file}; END""")
+    stored = connection.execute("SELECT file, title, artist, album FROM entries ORDER BY file, rowid").fetchall()
+    for file_id, rows in groupby(stored, lambda row: row[0]):
+        for key, (_, *tags) in enumerate(rows, file_id * ENTRIES_PER_FILE):
+            word_index.add(word_index.rows_of(connection), key, Tags(*tags))
+
+
+FORMATS: dict[int, str | Callable[[sqlite3.Connection], None]] = {
+    2: _TABLES + _TRIGGERS,
+    3: _SUCCESSORS,
+    4: _TAGS,
+    5: _index_words,
+}

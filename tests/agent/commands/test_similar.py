@@ -1,3 +1,7 @@
+import click
+import pytest
+
+from humdinger.agent.commands.similar import similar
 from tests.product import LIBRARY
 
 
@@ -29,3 +33,19 @@ def test_a_playlist_starts_at_its_seed_caps_artists_and_moves_the_paths(server, 
         "Cannot write"
         in server.owner.run("similar", "susanna", "--playlist", tmp_path / "no/mix.m3u8", status=1).stderr
     )
+
+
+def test_a_playlist_leads_to_a_track_and_leaves_out_others(server):
+    (reply,) = server.owner.json("similar", "susanna", "--to", "joy", "--without", "traditional")
+    assert [result["title"] for result in reply["results"]] == ["Oh! Susanna", "Silent Night", "Ode to Joy"]
+
+
+def test_years_as_people_write_them():
+    def years(text):
+        return similar.make_context("similar", ["seed", "--years", text]).params["years"]
+
+    written = ["1969", "1965-1975", "1965 \u2013 1975", "1990-", "-1959", "1980s"]
+    assert list(map(years, written)) == [(1969, 1969), *[(1965, 1975)] * 2, (1990, None), (None, 1959), (1980, 1989)]
+    for wrong in ("", "-", "80s", "1975-1965", "19651975", "1965-75"):
+        with pytest.raises(click.BadParameter):
+            years(wrong)

@@ -12,11 +12,13 @@ from playwright.sync_api import expect
 
 from humdinger.agent.demo import synthesis
 from humdinger.server.api import authentication, media
+from humdinger.shared.messages import Tags
 from tests.product import PATIENCE_S, TUNE, arrangement, save
 from tests.server.api.browser import INSECURE_HOST, accessibility_findings, hum_into, invitation_link, play_from_library
 from tests.server.api.client import Http
 from tests.server.api.running import running
 from tests.server.api.tour import tour
+from tests.server.library.made_up import MadeUpFile, made_up_state
 
 expect.set_options(timeout=1000 * PATIENCE_S)
 
@@ -142,6 +144,20 @@ def test_a_taught_track_whose_file_is_gone_says_so(browser, nas, tmp_path, hums)
         page.get_by_role("link", name="Library", exact=True).click()
         page.locator("#lessons .track", has_text="File missing").click()
         expect(page.get_by_text("no longer in the library")).to_be_visible()
+
+
+def test_a_search_goes_past_the_first_hundred_and_shows_tags_as_text(browser, tmp_path):
+    files = [MadeUpFile(Tags(f"Stones {number}")) for number in range(120)]
+    made_up_state(tmp_path, [*files, MadeUpFile(Tags("One", album="<i>Live</i>", year=1991))])
+    with running(tmp_path / "data") as nas, browser.visitor() as page:
+        page.goto(f"http://127.0.0.1:{nas.listeners.local_port}/#pair={nas.access.invite().code}")
+        page.get_by_role("link", name="Library", exact=True).click()
+        page.get_by_role("searchbox").fill("one")
+        expect(page.locator("#found-count")).to_have_text("The first 100 tracks.")
+        expect(page.locator("#found .names").first).to_have_text("One<i>Live</i> · 1991")
+        page.get_by_role("button", name="Show more").click()
+        expect(page.locator("#found .track")).to_have_count(121)
+        expect(page.get_by_role("button", name="Show more")).to_be_hidden()
 
 
 def test_every_view_is_accessible(browser, own_server, music):

@@ -14,7 +14,7 @@ from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.store import Store
 from humdinger.server.search import likeness
-from humdinger.server.session.snapshot import Snapshot
+from humdinger.shared.messages import Tags
 
 _IDS = st.sampled_from("abcde")
 _FILES = st.sampled_from(["1.flac", "2.mid", "in/3.flac", "in/4.flac"])
@@ -67,7 +67,7 @@ class MadeUp:
 
     def _read(self, job):
         track_ids = job.path.read_text()
-        entries = [Entry(each, f"Title {each}", None, None, float(place)) for place, each in enumerate(track_ids)]
+        entries = [Entry(each, Tags(f"Title {each}"), float(place)) for place, each in enumerate(track_ids)]
         analyses = [Analysis(each, 1.0, {"likeness": {"vector": np.ones((1, 4), np.int8)}}) for each in track_ids]
         self.store.commit([Reading(job.file_id, job.found.stat_key, entries, None if entries else "is bad")], analyses)
 
@@ -105,13 +105,3 @@ def test_what_has_not_changed_is_shared(tmp_path):
     library.take("write", "1.flac", ["a"])
     after = Listing(library.store.catalogue, earlier=before)
     assert after.tracks["z"] is before.tracks["z"] and file_of(after.tracks["a"]) == library.music / "1.flac"
-
-
-def test_names_follow_a_change_of_tags(tmp_path):
-    library = MadeUp(tmp_path)
-    first = Snapshot(library.store, Listing(library.store.catalogue))
-    assert [track.id for track in first.names.having("TITLE, z")] == ["z"]
-    library.rows("UPDATE entries SET title = 'Für Elise'")
-    library.rows("UPDATE files SET size = size")
-    second = Snapshot(library.store, Listing(library.store.catalogue, earlier=first.listing), earlier=first)
-    assert not second.names.having("title") and second.names.having("fur") and first.names.having("title")

@@ -48,7 +48,7 @@ def test_case_spacing_and_unicode_form_make_no_new_tune(state):
 def test_teaching_leaves_the_listing_and_the_indexes_as_they_are(state):
     before = state.snapshot
     tune = teach(state, "Mine").track
-    assert state.snapshot.names.having("mine") == [tune]
+    assert list(state.snapshot.names.search("mine")) == [tune]
     assert state.snapshot.listing is before.listing
     assert state.snapshot.index(likeness.SEARCH) is before.index(likeness.SEARCH)
 

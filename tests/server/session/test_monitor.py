@@ -26,6 +26,8 @@ def state(tmp_path):
     snapshot = SimpleNamespace(
         index=lambda _: index,
         track=lambda track_id: Track(id=track_id, path=None, title=track_id),
+        copies_of=lambda _: [],
+        as_it_is_now=lambda track: track,
         require_tracks=lambda: None,
     )
     return SimpleNamespace(

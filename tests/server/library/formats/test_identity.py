@@ -9,7 +9,7 @@ import mutagen
 import pytest
 from mutagen import apev2, id3
 
-from humdinger.server.library.formats.identity import identify
+from humdinger.server.library.formats.identity import MusicFile, identify
 from humdinger.server.library.indexing.worker import Worker
 from tests.product import save
 from tests.server.library.tools import clip, ffmpeg
@@ -35,8 +35,8 @@ def source(tmp_path_factory):
     return save(tmp_path_factory.mktemp("source") / "source.flac", clip(0, seconds=2))
 
 
-def entry(path):
-    (only,) = identify(path, [], lambda: None)
+def entry(path, **settings):
+    (only,) = identify(MusicFile(path, **settings), lambda: None)
     return only
 
 
@@ -45,7 +45,7 @@ def test_a_tagger_changes_the_tags_and_not_the_id(source, tmp_path, name):
     options, keys = FORMATS[name]
     file = ffmpeg(source, tmp_path / name, *options)
     before = entry(file)
-    assert (before.title, before.artist, before.album) == (file.stem, None, None)
+    assert (before.tags.title, before.tags.artist, before.tags.album) == (file.stem, None, None)
     tagged = mutagen.File(file)
     if tagged.tags is None:
         tagged.add_tags()
@@ -56,7 +56,7 @@ def test_a_tagger_changes_the_tags_and_not_the_id(source, tmp_path, name):
             tagged.tags.add(frame)
     tagged.save()
     after = entry(file.rename(tmp_path / f"moved{file.suffix.upper()}"))
-    assert (after.track_id, after.title, after.artist) == (before.track_id, TITLE, ARTIST)
+    assert (after.track_id, after.tags.title, after.tags.artist) == (before.track_id, TITLE, ARTIST)
 
 
 @pytest.mark.parametrize("name", ["a.mp3", "a.aac", "a.flac", "a.mp2"])
@@ -70,7 +70,7 @@ def test_appended_tags_are_not_sound(source, tmp_path, name):
         file.write_bytes(file.read_bytes() + trailer)
         ids.add(entry(file).track_id)
     assert len(ids) == 1
-    assert (entry(file).title, entry(file).artist) == (TITLE, "One, Two")
+    assert (entry(file).tags.title, entry(file).tags.artist) == (TITLE, "One, Two")
 
 
 def test_other_sound_is_another_track(source, tmp_path):
@@ -82,15 +82,15 @@ def test_other_sound_is_another_track(source, tmp_path):
 def test_odd_names_and_tags_stay_one_line_of_text(tmp_path):
     file = save(tmp_path / "a.flac", clip(0, seconds=2), artist=" two\nlines " + "x" * 1000)
     found = entry(file.rename(tmp_path / os.fsdecode(b"concat:caf\xe9 100%d.flac")))
-    assert found.title == r"concat:caf\xe9 100%d"
-    assert found.artist == ("two lines " + "x" * 1000)[:300]
+    assert found.tags.title == r"concat:caf\xe9 100%d"
+    assert found.tags.artist == ("two lines " + "x" * 1000)[:300]
 
 
 @pytest.mark.parametrize("name", ["a.mka", "a.flac", "a.wv"])
 def test_a_tag_that_is_not_utf_8_becomes_valid_text(source, tmp_path, name):
     file = ffmpeg(source, tmp_path / name, "-metadata", "title=cafXX")
     file.write_bytes(file.read_bytes().replace(b"cafXX", b"caf\xe9\xff"))
-    assert entry(file).title == "caf\ufffd\ufffd"
+    assert entry(file).tags.title == "caf\ufffd\ufffd"
 
 
 def test_the_id_of_a_sound_never_changes(tmp_path):
@@ -114,6 +114,6 @@ def test_a_huge_title_or_picture_takes_little_memory(source, tmp_path):
     tags.add(id3.APIC(data=png, mime="image/png"))
     tags.save()
     with closing(Worker()) as worker:
-        (found,) = worker.run(identify, file, [])
+        (found,) = worker.run(identify, MusicFile(file))
         status = Path(f"/proc/{worker._process.pid}/status").read_text()
-    assert found.title == "la " * 100 and int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 200_000
+    assert found.tags.title == "la " * 100 and int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 200_000

@@ -20,7 +20,7 @@ from humdinger.server.search.registry import SEARCHES
 from humdinger.server.search.segment import Segment
 from humdinger.server.session import snapshot
 from humdinger.shared.errors import LibraryError, TransientReadError, UnreadableFileError
-from tests.product import save
+from tests.product import save, small_disk
 from tests.server.library.tools import InlineWorker, Library, album, clip, ffmpeg, names
 
 
@@ -88,6 +88,43 @@ def test_a_folder_that_is_gone_or_empty_keeps_its_tracks(library, tmp_path, left
     assert names(library.index()) == {"0.flac": False, "1.flac": False} and not library.jobs
 
 
+@pytest.mark.parametrize("folder", ["", "album"])
+def test_files_that_are_deleted_from_a_folder_that_stays_are_gone(library, folder):
+    files = album(library.music / folder)
+    library.index()
+    for file in files:
+        file.unlink()
+    assert not library.index().tracks
+
+
+def test_a_stray_file_in_an_unmounted_folder_drops_no_track(library, tmp_path):
+    album(library.music, 3)
+    library.index()
+    library.music.rename(tmp_path / "away")
+    album(library.music, 1, first=3)
+    for _ in range(2):
+        assert names(library.index()) == {"0.flac": True, "1.flac": True, "2.flac": True, "3.flac": False}
+
+
+def test_a_disk_inside_the_folder_is_told_from_its_mount_point(library):
+    album(library.music, 1)
+    with small_disk(library.music / "usb", "1m") as disk:
+        _, deleted = album(disk, first=1)
+        library.index()
+        deleted.unlink()
+        assert names(library.index()) == {"0.flac": False, "1.flac": False}
+    assert names(library.index()) == {"0.flac": False, "1.flac": True}
+
+
+@pytest.mark.parametrize("disk", ["with another number", None], ids=["remounted", "upgraded"])
+def test_a_disk_is_also_known_by_its_files(library, disk):
+    first, *_ = album(library.music, 3)
+    library.index()
+    library.store.catalogue.database.rows("UPDATE files SET disk = ?", disk)
+    first.unlink()
+    assert names(library.index()) == {"1.flac": False, "2.flac": False}
+
+
 def test_a_file_moved_out_of_a_folder_leaves_no_ghost(library, tmp_path):
     album(library.music / "kept", 1)
     (file,) = album(library.music / "inbox", 1, first=1)
@@ -140,7 +177,7 @@ def test_a_corrupt_file_costs_only_itself_and_waits_for_a_change(library, monkey
     (bad := library.music / "bad.mp3").write_bytes(b"not music" * 100)
     listing = library.index()
     assert [(failure.path, "not audio" in failure.reason) for failure in listing.failures] == [(str(bad), True)]
-    assert listing.tracks_indexed == listing.tracks_total == 1
+    assert listing.tracks_indexed == listing.tracks_total == 1 and "from a backup" in listing.failures[0].reason
     assert library.index().failures and not library.jobs
     monkeypatch.setattr(reading, "_READER", "a newer decoder")
     assert library.index().failures and library.jobs
