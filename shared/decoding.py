@@ -1,7 +1,7 @@
 """Decoding audio files and streams to mono sound at the feature rate."""
 
 import io
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPException
@@ -14,10 +14,11 @@ import numpy as np
 from av.container import InputContainer
 
 from humdinger.shared import ogg
+from humdinger.shared.chunk_reader import ChunkReader
 from humdinger.shared.downmix import Downmix
 from humdinger.shared.errors import NotAudioError, TransientReadError, UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ, Floats
-from humdinger.shared.urls import open_url, url_bytes
+from humdinger.shared.urls import open_bytes, open_url
 
 Source = Path | BinaryIO | str
 """A file, an open stream, or a URL."""
@@ -33,9 +34,11 @@ _OPTIONS = {
     "format_whitelist": ",".join(AUDIO_DEMUXERS),
     "max_pixels": "1",  # Or opening a file decodes its cover art, which can take a gigabyte.
 }
+_LIVE_OPTIONS = {"formatprobesize": "16384"}  # Or a station that is joined amid a frame takes 8 s to recognise.
 # A float file can hold anything; past this, squares would overflow.
 _LOUDEST_SAMPLE = 1e5
 _PIECES_PER_BLOCK = 16  # A block of a live stream is late by one piece at most.
+_MAGIC_BYTES = 16
 _CHUNK_BYTES = 2**16
 _LOWEST_RATE_HZ = 1000  # A damaged header could make a small file last for weeks.
 
@@ -44,11 +47,41 @@ _LOWEST_RATE_HZ = 1000  # A damaged header could make a small file last for week
 def open_audio(source: Source) -> Iterator[InputContainer]:
     """Open a source that has an audio stream. FFmpeg's errors, also within the block, become `UnreadableFileError`."""
     with _explained(source), _open(source) as container:
-        if not container.streams.audio:
-            raise NotAudioError("holds no sound; give an audio file such as WAV, MP3 or M4A")
-        if container.streams.audio[0].codec_context is None:
-            raise UnreadableFileError("is in a codec that cannot be decoded; convert it to FLAC or MP3")
-        yield container
+        yield _with_sound(container)
+
+
+@contextmanager
+def open_address(url: str) -> Iterator[tuple[bool, Iterable[InputContainer]]]:
+    """Whether a URL leads to an endless stream, and its containers for `sound_of`. Errors are as in `open_audio`.
+
+    Only its first bytes show whether it is Ogg, and a station may answer a listener only once. So FFmpeg is handed
+    the bytes of this one request, unless it has to make its own: to seek, or for the segments of a playlist.
+    """
+    with _explained(url), open_bytes(url) as response:
+        has_length, start, rest = (response.size or 0) > 0, b"", filter(None, map(bytes, response.demux()))
+        while len(start) < _MAGIC_BYTES and (chunk := next(rest, b"")):
+            start += chunk
+        chunks = chain(filter(None, [start]), rest)
+        if start.startswith(ogg.PAGE_MAGIC):
+            yield not has_length, _ogg_links(chunks)
+            return
+        is_streamed = start[4:8] != b"ftyp" and b"#EXTM3U" not in start
+        reader, options = ChunkReader(chunks), {} if has_length else _LIVE_OPTIONS
+        if is_streamed and (container := _open_unless_damaged(reader, None, options)):
+            with container:
+                yield not has_length and container.duration is None, [_with_sound(container)]
+            reader.check()
+            return
+    with open_audio(url) as container:
+        yield container.duration is None, [container]
+
+
+def _with_sound(container: InputContainer) -> InputContainer:
+    if not container.streams.audio:
+        raise NotAudioError("holds no sound; give an audio file such as WAV, MP3 or M4A")
+    if container.streams.audio[0].codec_context is None:
+        raise UnreadableFileError("is in a codec that cannot be decoded; convert it to FLAC or MP3")
+    return container
 
 
 @contextmanager
@@ -67,7 +100,10 @@ def _explained(source: Source) -> Iterator[None]:
 
 def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
     """Yield the sound as mono float32 at `RATE_HZ`, in blocks of about `block_s` and in bounded memory."""
-    if isinstance(source, io.BufferedReader) and source.peek().startswith(ogg.PAGE_MAGIC):  # A pipe is read only once.
+    if isinstance(source, str):
+        with open_address(source) as (_, containers):
+            yield from sound_of(containers, block_s)
+    elif isinstance(source, io.BufferedReader) and source.peek().startswith(ogg.PAGE_MAGIC):  # A pipe cannot go back.
         with _explained(source):
             yield from sound_of(_ogg_links(iter(source.read1, b"")), block_s)
     else:
@@ -75,13 +111,12 @@ def decode(source: Source, block_s: float = 8.0) -> Generator[Floats]:
             yield from sound_of(links(source, container), block_s)
 
 
-def links(source: Source, container: InputContainer) -> Generator[InputContainer]:
-    """The container that `open_audio` has opened or, as Ogg may be chained, one for each link of the source."""
+def links(file: Path | BinaryIO, container: InputContainer) -> Generator[InputContainer]:
+    """The container that `open_audio` has opened or, as Ogg may be chained, one for each link of the file."""
     if container.format.name != "ogg":
         yield container
         return
-    container.close()  # A station may allow a listener only one connection.
-    with closing(url_bytes(source) if isinstance(source, str) else file_bytes(source)) as chunks:
+    with closing(file_bytes(file)) as chunks:
         yield from _ogg_links(chunks)
 
 
@@ -96,7 +131,7 @@ def file_bytes(file: Path | BinaryIO) -> Generator[bytes]:
 
 
 def sound_of(containers: Iterable[InputContainer], block_s: float) -> Generator[Floats]:
-    """As `decode`, for what `links` gives."""
+    """As `decode`, for what `links` or `open_address` gives."""
     heard_any = False
     # Radio streams and joined files change their format midway.
     for (rate_hz, *_), frames in groupby(chain.from_iterable(map(audio_frames, containers)), format_of):
@@ -147,18 +182,23 @@ def _open(source: Source) -> InputContainer:
 
 
 def _ogg_links(chunks: Iterable[bytes]) -> Generator[InputContainer]:
-    for link in map(ogg.Link, ogg.Chain(chunks)):
-        try:
-            container = av.open(link, "r", "ogg", _OPTIONS | {"protocol_whitelist": "none"})
-        except av.FFmpegError as error:  # A damaged link costs only itself.
-            if isinstance(error, MemoryError):
-                raise
-        else:
+    """A damaged link costs only itself."""
+    for link in map(ChunkReader, ogg.Chain(chunks)):
+        if container := _open_unless_damaged(link, "ogg", {}):
             with container:
                 if container.streams.audio and container.streams.audio[0].codec_context is not None:
                     yield container
-        if link.error:
-            raise link.error
+            link.check()
+
+
+def _open_unless_damaged(reader: ChunkReader, demuxer: str | None, options: Mapping[str, str]) -> InputContainer | None:
+    try:
+        return av.open(reader, "r", demuxer, {**_OPTIONS, **options, "protocol_whitelist": "none"})
+    except av.FFmpegError as error:
+        if isinstance(error, MemoryError):
+            raise
+    reader.check()
+    return None
 
 
 def _joined(frames: Iterator[av.AudioFrame], least_samples: float) -> Iterator[av.AudioFrame]:

@@ -14,25 +14,6 @@ _PAGE = re.compile(rb"OggS\x00(?:(?P<first>\x02\x00{8})|[\x00\x01\x04\x05])")
 _PAGE_MARK_BYTES = 14
 
 
-class Link:
-    """One link, as a file that can only be read on."""
-
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self.error: Exception | None = None
-        """Why the bytes ended early. Raising it inside FFmpeg would have PyAV print a traceback."""
-        self._pieces = pieces
-        self._piece = b""
-
-    def read(self, size: int) -> bytes:
-        """Up to `size` bytes, as soon as there are any."""
-        try:
-            self._piece = self._piece or next(self._pieces, b"")
-        except Exception as error:
-            self.error = error
-        data, self._piece = self._piece[:size], self._piece[size:]
-        return data
-
-
 class Chain:
     """Splits a stream of bytes into links, without reading ahead."""
 

@@ -4,7 +4,7 @@ import errno
 import io
 import ssl
 from collections import deque
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from http.client import HTTPException, HTTPResponse
 from urllib.request import Request, urlopen
 
@@ -28,10 +28,9 @@ def open_url(url: str, options: Mapping[str, str]) -> InputContainer:
         return _open_hls(url, options)
 
 
-def url_bytes(url: str) -> Generator[bytes]:
-    """The bytes of a stream or a file, as they arrive."""
-    with _open_http(url, "data", {}) as container:
-        yield from map(bytes, container.demux())
+def open_bytes(url: str) -> InputContainer:
+    """Open an address as a container whose packets are its bytes, as they arrive."""
+    return _open_http(url, "data", {})
 
 
 def _open_http(url: str, demuxer: str | None, options: Mapping[str, str]) -> InputContainer:

@@ -19,7 +19,7 @@ from humdinger.agent.streaming.monitoring import BLOCK_S, follow, microphone_sou
 from humdinger.agent.ui.output import indexing_warning, listening_on, note, print_json
 from humdinger.agent.ui.plays import play_json, play_line
 from humdinger.shared.clock import steady_s
-from humdinger.shared.decoding import decode, links, open_audio, sound_of
+from humdinger.shared.decoding import decode, open_address, sound_of
 from humdinger.shared.errors import (
     HumdingerError,
     MicrophoneError,
@@ -121,10 +121,9 @@ class _Url:
     def __init__(self, url: str) -> None:
         self.text = url
         self._request = ExitStack()
-        self._container = self._request.enter_context(open_audio(url))
-        self._fresh_until_s = steady_s() + _FRESH_S
         # A URL may also lead to a file, which must not go round and round into the history.
-        self.is_endless = self._container.duration is None
+        self.is_endless, self._containers = self._request.enter_context(open_address(url))
+        self._fresh_until_s = steady_s() + _FRESH_S
 
     def sound(self) -> Generator[Floats]:
         return interruptible(self._blocks())
@@ -134,7 +133,7 @@ class _Url:
         is_fresh, self._fresh_until_s = steady_s() < self._fresh_until_s, -math.inf
         with self._request:
             if is_fresh:
-                yield from sound_of(links(self.text, self._container), block_s)
+                yield from sound_of(self._containers, block_s)
                 return
         yield from decode(self.text, block_s)
 

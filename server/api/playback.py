@@ -88,10 +88,10 @@ def _decoded(file: Path, first_frame: int, rate_hz: int) -> Generator[bytes]:
 
 def _links(file: Path) -> Generator[InputContainer]:
     """The file or, if it is a chained Ogg, each of its links. Unlike those of `decoding.links`, these can seek."""
-    if len(spans := _link_spans(file, file.stat().st_mtime_ns)) < 2:
-        with open_audio(file) as container:
+    with open_audio(file) as container:
+        if container.format.name != "ogg" or len(spans := _link_spans(file, file.stat().st_mtime_ns)) < 2:
             yield container
-        return
+            return
     with file.open("rb") as stream:
         for span in spans:
             with suppress(NotAudioError), open_audio(file_part(stream, *span)) as container:
@@ -101,10 +101,7 @@ def _links(file: Path) -> Generator[InputContainer]:
 @lru_cache(maxsize=2)
 def _link_spans(file: Path, _modified_ns: int) -> list[tuple[int, int]]:
     """Where in an Ogg file each link starts and stops. Cached, because this reads all of it."""
-    with closing(file_bytes(file)) as chunks:
-        if not (first := next(chunks, b"")).startswith(ogg.PAGE_MAGIC):
-            return []
-        sizes = [sum(map(len, pieces)) for pieces in ogg.Chain(chain([first], chunks))]
+    sizes = [sum(map(len, pieces)) for pieces in ogg.Chain(file_bytes(file))]
     return list(pairwise(accumulate(sizes, initial=0)))
 
 

@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from functools import partial
 from shutil import which
 
+import numpy as np
 import pytest
 
-from humdinger.shared.decoding import decode_whole
+from humdinger.shared.decoding import decode_whole, open_address, sound_of
 from humdinger.shared.errors import UnreadableFileError
 from humdinger.shared.features.framing import RATE_HZ
 from tests.product import require
@@ -83,6 +84,16 @@ def test_a_playlist_leads_to_no_local_file_and_no_untrusted_server(site, monkeyp
         with pytest.raises(UnreadableFileError, match=reason):
             decode_whole(f"{plain}/b.m3u8")
     assert "PyAV" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "aac", "flac", "opus", "m4a", "wv", "wma", "webm"])
+def test_a_file_at_an_address_is_heard_and_is_no_endless_stream(site, monkeypatch, suffix):
+    folder, plain, _ = site
+    monkeypatch.setenv("no_proxy", "*")
+    ffmpeg(folder / "a.wav", folder / f"b.{suffix}", "-movflags", "faststart")
+    with open_address(f"{plain}/b.{suffix}") as (is_endless, containers):
+        assert not is_endless
+        assert_is_tone(np.concatenate(list(sound_of(containers, 1))), 6)
 
 
 def test_a_missing_stream_is_not_called_damaged(site, monkeypatch):
