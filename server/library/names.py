@@ -76,6 +76,8 @@ class Names:
             if not seen:
                 for level in each.levels():
                     yield _unseen(chain.from_iterable(self._matching(match, seen) for match in level), seen)
+        if query and not seen:
+            yield _unseen(self._matching((query.without_signs() or query).scattered(), seen), seen)
 
     def _matching(self, match: Match, seen: set[str]) -> Iterator[Track]:
         yield from self._listing.tracks_at(match.keys(self._rows), seen)

@@ -48,6 +48,7 @@ def main():
         "a title and its artist": (f"{example.tags.title} {example.tags.artist}", 0),
         "a line of lyrics": (" ".join(example.lyrics.split()[50:56]), 0),
         "lyrics of the commonest words": ("i love you and you love me", 0),
+        "those, in no song's order": ("your all is on of it in my me and to", 0),
         "the commonest word": ("the", 0),
         "its tenth page": ("the", 900),
         "one letter that is a word": ("a", 0),

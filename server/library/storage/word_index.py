@@ -110,7 +110,10 @@ class WordQuery:
         yield [Match("names", beginnings)]
         if sung := " ".join(plain_words(self._text)):
             yield [Match("lyrics", f'text : "{sung}"')]
-            yield [Match("lyrics", whole)]
+
+    def scattered(self) -> Match:
+        """The tracks that have the words anywhere in their lyrics and names. Most songs have the common words."""
+        return Match("lyrics", " AND ".join(f'"{" ".join(plain_words(each))}"' for each in dict.fromkeys(self._typed)))
 
     def without_signs(self) -> "WordQuery | None":
         """The query without the words that are only signs, as the last of "help !" is; None if it has none of each."""
