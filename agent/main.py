@@ -22,6 +22,7 @@ _SUMMARIES = {
     "monitor": "Keep listening, and log each track that plays.",
     "history": "Show the tracks that monitors have logged.",
     "similar": "List tracks that sound like a given one, or make a playlist.",
+    "duplicates": "List the copies of each recording, and the versions of each song.",
     "teach": "Record your hum of a track, so that it is found more easily.",
     "evaluate": "Measure accuracy and speed on labelled recordings.",
     "pair": "Pair this machine with a server, using a code from it.",

@@ -66,6 +66,26 @@ class Result(Track, frozen=True, kw_only=True):
     position_s: float
     passage_s: float | None = None
     """Where the hummed passage begins in the track; None unless the melody search answered."""
+    versions: tuple["Result", ...] = ()
+    """Other versions of the song that a hum fits too. `confidence` is then that of them all."""
+
+
+class Duplicate(Struct, frozen=True):
+    """A track in a group of duplicates, and how its file is encoded."""
+
+    track: Track
+    format: str
+    bit_rate: int | None
+    """In bits a second."""
+    size: int | None
+    """In bytes; of a divided file, the track's share."""
+
+
+class DuplicateGroup(Struct, frozen=True):
+    """The copies of one recording, the leading one first, or the versions of one song."""
+
+    kind: Literal["copies", "versions"]
+    files: list[Duplicate]
 
 
 class Play(Struct, frozen=True):
@@ -228,6 +248,14 @@ class GetPlaylist(SoundAlikeRequest, frozen=True, tag="get_playlist"):
     """The track to end on, by way of tracks that sound more and more like it."""
 
 
+class GetDuplicates(Message, frozen=True, tag="get_duplicates"):
+    """Asks for a page of the groups of copies, and then of versions too."""
+
+    versions: bool = False
+    offset: Annotated[int, Meta(ge=0, le=10**9)] = 0
+    """The `next` of the page before."""
+
+
 class GetLessons(Message, frozen=True, tag="get_lessons"):
     """Asks for the taught hums."""
 
@@ -313,6 +341,17 @@ class Tracks(Message, frozen=True, tag="tracks"):
     """The `offset` of a search's next page, if there is one."""
 
 
+class Duplicates(Message, frozen=True, tag="duplicates"):
+    """A page of the groups of duplicates."""
+
+    tracks_indexed: int
+    tracks_total: int
+    comparisons_left: int
+    """Until this is 0 there are no groups, and asking again brings it down."""
+    groups: list[DuplicateGroup]
+    next: int | None = None
+
+
 class Lessons(Message, frozen=True, tag="lessons"):
     """Taught hums, by track."""
 
@@ -375,6 +414,7 @@ Request = (
     | SearchTracks
     | GetSimilar
     | GetPlaylist
+    | GetDuplicates
     | GetLessons
     | Forget
     | GetHistory
@@ -386,4 +426,6 @@ Request = (
 )
 Start = StartQuery | StartTake | StartMonitor
 FromClient = Hello | Pair | Start | Features | End | Request
-FromServer = Welcome | Paired | Ranking | Tracks | Lessons | Plays | Status | Clients | Invitation | Done | Error
+FromServer = (
+    Welcome | Paired | Ranking | Tracks | Duplicates | Lessons | Plays | Status | Clients | Invitation | Done | Error
+)

@@ -21,12 +21,12 @@ class LabelledQuery:
     folder: Path
 
     def is_right(self, result: Result) -> bool:
-        """Whether the result is a right answer, by its path, its id or a taught tune's title.
+        """Whether the result or one of its versions is a right answer, by its path, its id or a taught tune's title.
 
         A server may keep the music elsewhere, so paths need only end alike.
         """
         paths = [path.replace("\\", "/") for path in (result.path, *result.copies) if path]
-        return any(
+        return any(map(self.is_right, result.versions)) or any(
             track == result.id
             or (track == result.title and not paths)
             or any(self._names(track, path) for path in paths)

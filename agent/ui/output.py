@@ -9,7 +9,7 @@ import click
 
 from humdinger.shared.errors import AlreadyExplainedError, ChoiceError, HumdingerError
 from humdinger.shared.messages import Ranking, Result, Status, Tags, Track, Tracks
-from humdinger.shared.text import clock, label, printable
+from humdinger.shared.text import clock, counted, label, printable
 
 MORE_PLEASE = "Not sure yet. Take your time and hum some more, or press Ctrl-C to finish."
 _HEADLINES = {
@@ -74,7 +74,7 @@ def results_json(results: Iterable[Result]) -> list[dict[str, Any]]:
     return [
         track_json(result)
         | {"confidence": result.confidence, "position_s": result.position_s, "passage_s": result.passage_s}
-        | {"copies": list(result.copies)}
+        | {"copies": list(result.copies), "versions": results_json(result.versions)}
         | ({"offline": True} if result.offline else {})
         for result in results
     ]
@@ -109,9 +109,10 @@ def indexing_warning(reply: Ranking | Tracks | Status) -> str:
 
 
 def result_label(result: Result) -> str:
-    """A result's title and artist, with remarks on its copies and whether it is offline."""
+    """A result's title and artist, with remarks on its copies and versions, and whether it is offline."""
     copies = f"  (+{len(result.copies)} {'copy' if len(result.copies) == 1 else 'copies'})" if result.copies else ""
-    return track_label(result) + copies + ("  (offline)" if result.offline else "")
+    versions = f"  (+{counted(len(result.versions), 'version')})" if result.versions else ""
+    return track_label(result) + copies + versions + ("  (offline)" if result.offline else "")
 
 
 def position_label(result: Result) -> str:
@@ -120,11 +121,18 @@ def position_label(result: Result) -> str:
 
 
 def result_lines(results: Sequence[Result], positions: bool = True) -> list[str]:
-    """A numbered line for each result, with its confidence."""
-    return [
-        f"{place:3}. {result.confidence:4.0%}  {position_label(result) if positions else ''}{result_label(result)}"
-        for place, result in enumerate(results, 1)
-    ]
+    """A numbered line for each result, with its confidence, and under it a line for each of its versions."""
+    lines = []
+    for place, result in enumerate(results, 1):
+        position = position_label(result) if positions else ""
+        lines.append(f"{place:3}. {result.confidence:4.0%}  {position}{result_label(result)}")
+        lines += map(version_line, result.versions)
+    return lines
+
+
+def version_line(version: Result) -> str:
+    """A version, to stand under its result. Its album tells it from a namesake."""
+    return f"{'or':>9}  {position_label(version)}{result_label(version)}{album_label(version)}"
 
 
 class PlainReport:

@@ -11,7 +11,14 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from humdinger.agent.capture.microphone import MUTED
-from humdinger.agent.ui.output import MORE_PLEASE, headline, indexing_warning, position_label, result_label
+from humdinger.agent.ui.output import (
+    MORE_PLEASE,
+    headline,
+    indexing_warning,
+    position_label,
+    result_label,
+    version_line,
+)
 from humdinger.shared.features.framing import Records
 from humdinger.shared.features.pitch import PITCH, VOICED, energy_db
 from humdinger.shared.messages import Ranking
@@ -129,6 +136,8 @@ class TerminalView:
                 Segment("" if ranking.mode == "similar" else position_label(result), _DIM),
                 Segment(result_label(result), _BOLD if place == 1 else None),
             ]
+            for version in result.versions:
+                yield [Segment(" " * (_BAR_CELLS + 1) + version_line(version), _DIM)]
 
 
 def _bar(share: float, cells: int, style: Style) -> Line:

@@ -10,6 +10,7 @@ import click
 from rich import progress
 from rich.console import Console
 
+from humdinger.server.library.indexing.comparing import Comparer
 from humdinger.server.library.indexing.indexer import Indexer
 from humdinger.server.library.indexing.pool import Pool
 from humdinger.server.library.listing import Listing
@@ -93,6 +94,7 @@ def index_with_progress(
     ) as bar:
         task = bar.add_task("", total=None, done=0, files=len(jobs))
         indexer.run(jobs, lambda now: bar.update(task, total=now.size, completed=now.size_done, done=now.files_done))
+    _compare(Comparer(store, folders), console)
     listing = Listing(store.catalogue, folders, earlier=before)
     failures = [failure for failure in listing.failures if remember or failure not in failed_before]
     for failure in failures[:_FAILURES_SHOWN]:
@@ -101,6 +103,15 @@ def index_with_progress(
         click.echo(f"And {len(failures) - _FAILURES_SHOWN} more; `humdinger status` lists them.", err=True)
     _require_each(folders, {folder.path for folder in listing.folders if folder.tracks})
     return listing
+
+
+def _compare(comparer: Comparer, console: Console) -> None:
+    try:
+        while left := comparer.waiting():
+            with console.status(f"Looking for copies and versions: {left:,} steps are left."):
+                comparer.compare_some()
+    except LibraryError as error:  # As on a full disk. The tracks answer without it.
+        click.echo(printable(f"Versions were not looked for. {error}"), err=True)
 
 
 def log_to_stderr(quiet: bool) -> None:

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -67,6 +68,14 @@ class Listing:
         for group in dict.fromkeys(map(self._group, changed)):
             self._gather(group)
 
+        self.versions: dict[str, set[str]] = {}
+        """For a leading copy's id, those of the tracks that were found to be its versions."""
+        for pair in catalogue.database.rows("SELECT track, other FROM versions"):
+            first, second = map(self.leaders.get, pair)
+            if first and second and first != second:
+                self.versions.setdefault(first, set()).add(second)
+                self.versions.setdefault(second, set()).add(first)
+
         unknown = sorted(set(named) - set(known.values()))
         self.folders = [self._files.folder(*each) for each in known.items()]
         self.folders += [Folder(path_text(folder), 0, 0) for folder in unknown]
@@ -77,6 +86,11 @@ class Listing:
         self.tracks_total = self.tracks_indexed + len(waiting) + (len(unknown) if scanning else 0)
         upgrading = sum(catalogue.analysed(search.name, version) for search in SEARCHES for version in search.upgrades)
         self.tracks_indexed = max(0, self.tracks_indexed - upgrading)
+
+    @cached_property
+    def songs(self) -> Mapping[str, frozenset[str]]:
+        """For the id of a track that has versions: itself, its versions, and theirs in turn."""
+        return _groups((track_id, other) for track_id, others in self.versions.items() for other in others)
 
     def copies_of(self, track_id: str) -> list[Track]:
         """The recording with this id as each of its files has it, the leading one first; none if it is not listed."""

@@ -4,10 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+from humdinger.server.library.indexing.comparing import Comparer, compare_some
 from humdinger.server.library.indexing.indexer import Indexer, Progress
+from humdinger.server.library.indexing.worker import Worker, WorkerClosedError
 from humdinger.server.library.problems import Problems
 from humdinger.server.library.served import ServedLibrary
+from humdinger.shared.errors import LibraryError, UnreadableFileError
 from humdinger.shared.settings import Settings
 from humdinger.shared.text import clock, counted, printable
 
@@ -26,6 +30,7 @@ _log = logging.getLogger(__name__)
 class LibraryWatcher:
     """One thread scans and indexes. Another keeps calling `refresh`, which must bring the library's listing up to date.
 
+    A third has the tracks compared with each other after each scan, in a low-priority process.
     Faults go to `problems`, and the work is tried again.
     """
 
@@ -41,6 +46,8 @@ class LibraryWatcher:
         self._library = library
         self._rescan_s = settings.rescan_s
         self._indexer = Indexer(library.store, settings.exclude, stop, legacy_encoding=settings.legacy_encoding)
+        self._comparing_worker = Worker()
+        self._scanned = threading.Event()
         self._refresh = refresh
         self._problems = problems
         self._stop = stop
@@ -56,6 +63,7 @@ class LibraryWatcher:
         threads = [
             threading.Thread(target=self._keep_indexing, args=[delay_s], daemon=True),
             threading.Thread(target=self._keep_refreshing, daemon=True),
+            threading.Thread(target=self._keep_comparing, daemon=True),
         ]
         for thread in threads:
             thread.start()
@@ -70,6 +78,21 @@ class LibraryWatcher:
             if self._library.listing.tracks_total:
                 self._problems.clear("library")
             pause_s = max(_REFRESH_S, _PAUSE_PER_WORK * (time.monotonic() - began_s))
+        self._comparing_worker.close()
+
+    def _keep_comparing(self) -> None:
+        store = self._library.store
+        while not self._stop.is_set():
+            if not self._scanned.wait(_REFRESH_S):
+                continue
+            self._scanned.clear()
+            with self._problems.catching("Comparing"), suppress(WorkerClosedError):
+                comparer = Comparer(store, folders := self._library.folders)
+                try:
+                    while not self._stop.is_set() and comparer.waiting():
+                        self._comparing_worker.run(compare_some, store.data, folders)
+                except UnreadableFileError as error:
+                    raise LibraryError(f"Looking for versions failed: a track {error}.") from error
 
     def _keep_indexing(self, delay_s: float) -> None:
         logged: set[object] = set()
@@ -115,6 +138,7 @@ class LibraryWatcher:
         if (waiting := library.listing.tracks_total - library.listing.tracks_indexed) and not self._problems.first():
             _log.info("Indexing %s.", counted(waiting, "new file"))
         self._indexer.run(jobs, self._note_progress)
+        self._scanned.set()
         self._refresh()
         return scan_s
 

@@ -21,6 +21,8 @@ class Candidate:
     """Where in the track the query began."""
     passage_s: float | None = None
     """Where the hummed passage begins, which is later if the query starts with silence or talk."""
+    versions: tuple["Candidate", ...] = ()
+    """Other versions of the song that fit too. `confidence` is then that of them all."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Search(Generic[IndexT]):
     scattered: tuple[str, ...] = ()
     """The arrays of a segment in which a query reads only here and there."""
     copies_of: Callable[[IndexT, Arrays], Sequence[str]] | None = None
-    """For a search that can tell: the ids of the indexed tracks that are the same recording as an analysed one."""
+    """For a search that can tell: the ids of the indexed tracks that seem the same recording as an analysed one."""
     with_taught: Callable[[IndexT, Sequence[tuple[str, Any]]], IndexT] | None = None
     """For a search that users can teach: the index with these models added, each under its track's id."""
 

@@ -4,6 +4,8 @@ import heapq
 
 from humdinger.server.search import likeness, melody, recording
 from humdinger.server.search.interface import Candidate, Query
+from humdinger.server.search.melody.index import MelodyQuery
+from humdinger.server.session.hum_versions import SPARE_CANDIDATES, VersionGatherer
 from humdinger.server.session.snapshot import Snapshot
 from humdinger.server.session.sound_class import SoundClass, SoundClassifier
 from humdinger.server.session.verdict import UNSURE, Answer, judge
@@ -19,6 +21,7 @@ class QueryRouter:
     def __init__(self, snapshot: Snapshot, mode: Mode) -> None:
         self._mode = mode
         self._track_ids = snapshot.listing.tracks.keys()
+        self._versions = VersionGatherer(snapshot)
         self._classifier = SoundClassifier()
         self._hum = snapshot.index(melody.SEARCH).query()
         self._tune = snapshot.index(melody.SEARCH).query(of_lead_line=True)
@@ -55,13 +58,16 @@ class QueryRouter:
                 return self._whichever_fits(top, sound, interim)
 
     def _hummed(self, top: int, sound: SoundClass, interim: bool) -> Answer:
-        hummed = judge("hum", self._hum.rank(top, interim, is_music=sound is SoundClass.MUSIC))
+        hummed = self._songs(self._hum, top, interim, is_music=sound is SoundClass.MUSIC)
         if sound is SoundClass.NOISE:
             return hummed if hummed.candidates else judge("hum", self._equally_unlikely(top))
         if hummed.candidates and (sound is SoundClass.VOICE or hummed.verdict == "match"):
             return hummed
-        in_the_mix = judge("hum", self._tune.rank(top, interim, is_music=True))
+        in_the_mix = self._songs(self._tune, top, interim, is_music=True)
         return max(in_the_mix, hummed, key=lambda answer: answer.confidence)
+
+    def _songs(self, query: MelodyQuery, top: int, interim: bool, is_music: bool) -> Answer:
+        return judge("hum", self._versions.gathered(query.rank(top + SPARE_CANDIDATES, interim, is_music))[:top])
 
     def _equally_unlikely(self, top: int) -> list[Candidate]:
         """Sound without one note favours no track, but only silence is answered with an empty list."""
@@ -79,7 +85,7 @@ class QueryRouter:
         tune = self._hummed(top, sound, interim)
         if sound is not SoundClass.MUSIC:
             # A few pure notes can line up with a record's by chance, so another sure tune overrules that.
-            overruled = tune.verdict == "match" and tune.leader != record.leader
+            overruled = tune.verdict == "match" and not _includes(tune.candidates[0], record.leader)
             return record if record.verdict == "match" and not overruled else tune
         if record.confidence >= max(tune.confidence, UNSURE):
             return record
@@ -87,3 +93,7 @@ class QueryRouter:
         if tune.confidence >= _LIKELIER_THAN_NOT or not sound_alikes.candidates:
             return tune
         return sound_alikes
+
+
+def _includes(song: Candidate, track_id: str | None) -> bool:
+    return any(each.track_id == track_id for each in (song, *song.versions))

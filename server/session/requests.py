@@ -8,6 +8,7 @@ from itertools import islice
 from humdinger.server.library.folding import exact_name, folded, plain_words
 from humdinger.server.library.names import choose
 from humdinger.server.search.interface import Candidate
+from humdinger.server.session.duplicates import duplicates
 from humdinger.server.session.snapshot import Snapshot
 from humdinger.server.session.sound_alikes import playlist, similar
 from humdinger.server.session.state import AppState
@@ -33,6 +34,8 @@ def answer(state: AppState, request: m.Request) -> m.FromServer:
             return _tracks(snapshot, similar(snapshot, request))
         case m.GetPlaylist():
             return _tracks(snapshot, playlist(snapshot, request))
+        case m.GetDuplicates():
+            return duplicates(state, request)
         case m.GetLessons():
             return m.Lessons(list_taught(snapshot))
         case m.Forget(track, is_title):

@@ -78,6 +78,7 @@ class Snapshot:
                 confidence=round(float(candidate.confidence), 4),
                 position_s=round(max(0.0, float(candidate.position_s)), 2),
                 passage_s=candidate.passage_s and round(candidate.passage_s, 2),
+                versions=tuple(self.results(candidate.versions)),
             )
             for candidate in candidates
             if (track := copies.get(candidate.track_id) or self.track(candidate.track_id))

@@ -37,6 +37,7 @@ def playlist(snapshot: Snapshot, request: GetPlaylist) -> list[Result]:
         duration_s=request.duration_s,
         per_artist=request.per_artist,
         destination_id=next(iter(destination), None),
+        versions=snapshot.listing.songs,
     )
     return snapshot.results(candidates, tracks)
 

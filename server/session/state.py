@@ -44,6 +44,11 @@ class AppState:
         self._opening_s = time.monotonic() - began_s
         self.watcher = LibraryWatcher(self._library, settings, self.refresh, self.problems, self.stop)
 
+    @property
+    def folders(self) -> Sequence[Path]:
+        """The folders that are served by name; none if all are."""
+        return self._library.folders
+
     def watch_library(self) -> list[threading.Thread]:
         """Index and refresh in the background. The threads end soon after `stop` is set."""
         return self.watcher.start(self._opening_s)

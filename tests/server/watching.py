@@ -7,6 +7,7 @@ import pytest
 import soxr
 
 from humdinger.agent.demo import synthesis
+from humdinger.server.library import watcher
 from humdinger.server.library.indexing import indexer
 from humdinger.server.session.handlers import open_stream
 from humdinger.server.session.requests import answer
@@ -23,6 +24,7 @@ from tests.server.library.tools import InlineWorker
 def watched(data, *folders, rescan_s=0.05):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(indexer, "Worker", InlineWorker)
+        patch.setattr(watcher, "Worker", InlineWorker)
         state = AppState(Settings(data=data, rescan_s=rescan_s), folders)
         threads = state.watch_library()
         try:

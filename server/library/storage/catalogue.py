@@ -134,6 +134,10 @@ class Catalogue:
         """Whether any file, in any folder, is this track."""
         return bool(self.database.rows("SELECT 1 FROM entries WHERE track = ? LIMIT 1", track_id))
 
+    def titles(self) -> list[tuple[str, str]]:
+        """Each track's id with each title that its files give it."""
+        return self.database.rows("SELECT DISTINCT track, title FROM entries")
+
     def last_change(self) -> int:
         """The number of the latest change to any file."""
         return int(self.database.rows("SELECT ifnull(max(number), 0) FROM changes")[0][0])

@@ -94,6 +94,22 @@ _TAGS = """
         PRIMARY KEY (folder, extension))
 """
 
+# `versions` has the pairs that a search's analyses show to be versions of one song. `compared` says by which method a
+# track has had its turn. A new title may have other namesakes, so it is compared by melody again.
+_VERSIONS = """
+    CREATE TABLE versions (
+        track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE,
+        other TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, search TEXT NOT NULL,
+        PRIMARY KEY (track, other, search)) WITHOUT ROWID;
+    CREATE INDEX versions_by_other ON versions (other);
+    CREATE TABLE compared (
+        track TEXT NOT NULL REFERENCES tracks ON DELETE CASCADE, search TEXT NOT NULL, method TEXT,
+        PRIMARY KEY (track, search)) WITHOUT ROWID;
+    CREATE TRIGGER track_named AFTER INSERT ON entries BEGIN
+        DELETE FROM compared WHERE track = new.track AND search = 'melody';
+    END
+"""
+
 
 def _index_words(connection: sqlite3.Connection) -> None:
     """From the stored tags, so that all tracks are found at once, also the offline ones."""
@@ -113,4 +129,5 @@ FORMATS: dict[int, str | Callable[[sqlite3.Connection], None]] = {
     3: _SUCCESSORS,
     4: _TAGS,
     5: _index_words,
+    6: _VERSIONS,
 }

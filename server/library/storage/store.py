@@ -27,7 +27,9 @@ from humdinger.server.library.stat_key import stat_key_at, stat_key_of
 from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Catalogue, Reading
 from humdinger.server.library.storage.database import newer_format
+from humdinger.server.library.storage.relations import add_copies
 from humdinger.server.search.interface import Search, SegmentView
+from humdinger.server.search.kinship import is_copy
 from humdinger.server.search.registry import SEARCHES
 from humdinger.server.search.segment import Arrays, Segment, allow_many_open, fits_in_memory
 from humdinger.shared.errors import LibraryError
@@ -56,6 +58,7 @@ class Store:
 
     def __init__(self, data: Path) -> None:
         allow_many_open()
+        self.data = data
         self.catalogue = Catalogue(data / "index" / "catalogue.sqlite")
         self._rows = self.catalogue.database.rows
         self._folder = data / "index" / "segments"
@@ -79,15 +82,17 @@ class Store:
                     segment = Segment.pack(list(tracks.values()), search.build_tables)
                     written.append(self._write(search, segment, list(tracks)))
                     copies |= self._copies(search, segment, list(tracks))
+            new = {analysis.track_id: analysis.arrays for analysis in analyses}
+            copies = {
+                pair for pair in copies if is_copy(*({**self.analyses(each), **new.get(each, {})} for each in pair))
+            }
             with self.catalogue.database.transaction() as connection:
                 durations_s = [(analysis.track_id, analysis.duration_s) for analysis in analyses]
                 connection.executemany("INSERT OR IGNORE INTO tracks (id, duration_s) VALUES (?, ?)", durations_s)
                 for each in written:
                     self._enter(each)
-                pair = (
-                    "INSERT OR IGNORE INTO copies SELECT a.id, b.id FROM tracks a, tracks b WHERE (a.id, b.id) = (?, ?)"
-                )
-                connection.executemany(pair, copies)
+                connection.executemany("DELETE FROM compared WHERE track = ?", ((track_id,) for track_id in new))
+                add_copies(connection, copies)
                 for reading in readings:
                     self.catalogue.record(reading)
 
@@ -95,20 +100,31 @@ class Store:
         """A search's segments, with each track under the id that `stands_for` gives it, or passed over."""
         views = []
         with self.locked():
-            # Reading ahead soon brings in all of an index that fits. In a larger one, it pushes out what is needed.
-            ((size,),) = self._rows("SELECT total(size) FROM segments")
-            scattered = () if fits_in_memory(size) else search.scattered
             query = """SELECT name, version, slots, alive, checked_stamp FROM segments
                 WHERE search = ? AND alive ORDER BY rowid"""
             for name, version, slots, alive, checked_key in self._rows(query, search.name):
                 is_usable = search.reads(version) and self._is_intact(name, checked_key)
-                if is_usable and (view := self._open(name, slots, alive, scattered)):
+                if is_usable and (view := self._open(name, slots, alive, search)):
                     track_ids = [track_id and stands_for(track_id) for track_id in view.track_ids]
                     if any(track_ids):
                         views.append(SegmentView(view.segment, track_ids))
             for name in self._opened.keys() - self._names():
                 del self._opened[name]
         return views
+
+    def analyses(self, track_id: str) -> dict[str, Arrays]:
+        """A track's arrays, by the name of each search that can read them."""
+        found, searches = {}, {search.name: search for search in SEARCHES}
+        query = """SELECT segments.search, version, name, slots, alive, checked_stamp, slot
+            FROM analyses JOIN segments ON name = segment WHERE track = ?"""
+        with self.locked():
+            for search, version, name, slots, alive, checked_key, slot in self._rows(query, track_id):
+                is_usable = (
+                    search in searches and searches[search].reads(version) and self._is_intact(name, checked_key)
+                )
+                if is_usable and (view := self._open(name, slots, alive, searches[search])):
+                    found[search] = view.segment.track(slot)
+        return found
 
     def check(self, thoroughly: bool) -> None:
         """Drop the segments that are damaged or too old to read, so that their tracks are analysed again.
@@ -167,6 +183,10 @@ class Store:
         """The lock to hold while indexing a folder. It only saves work: the store is as safe without it."""
         return FileLock(self._folder.with_name(f"lock-{hashlib.sha256(os.fsencode(music_folder)).hexdigest()[:8]}"))
 
+    def comparing_lock(self) -> BaseFileLock:
+        """The lock to hold while comparing tracks, so that of any two, one has had its turn before the other."""
+        return FileLock(self._folder.with_name("lock-comparing"))
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other threads and processes from adding or removing a segment."""
@@ -208,7 +228,7 @@ class Store:
             self._rows(upsert, search.name, file.name, slot, track_id)
 
     def _copies(self, search: Search[Any], new: Segment, track_ids: Sequence[str]) -> set[tuple[str, str]]:
-        """Each new track with each that is the same recording, whether stored or new as well."""
+        """Each new track with each that seems the same recording, whether stored or new as well."""
         if not search.copies_of:
             return set()
         index = search.open_index([*self.views(search), SegmentView(new, track_ids)])
@@ -219,10 +239,13 @@ class Store:
             if other != track_id
         }
 
-    def _open(self, name: str, slots: int, alive: int, scattered: Sequence[str]) -> SegmentView | None:
+    def _open(self, name: str, slots: int, alive: int, search: Search[Any]) -> SegmentView | None:
         """Map a segment, and read which tracks it holds; None if it proves to be damaged."""
         was_alive, view = self._opened.get(name, (0, None))
         if was_alive != alive:
+            # Reading ahead soon brings in all of an index that fits. In a larger one, it pushes out what is needed.
+            ((size,),) = self._rows("SELECT total(size) FROM segments")
+            scattered = () if fits_in_memory(size) else search.scattered
             try:
                 segment = view.segment if view else Segment.open(self._folder / name, scattered)
             except Exception:  # Decay in a header can surface as almost any error.

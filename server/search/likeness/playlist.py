@@ -1,7 +1,7 @@
 """Playlists: choose tracks like the seeds, then order them so that each is like the one before."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import inf
 from typing import Protocol
 from unicodedata import normalize
@@ -40,12 +40,14 @@ def build_playlist(
     duration_s: float | None,
     per_artist: int,
     destination_id: str | None = None,
+    versions: Mapping[str, Collection[str]] | None = None,
 ) -> list[Candidate]:
     """A playlist that starts with the first seed and holds every seed, whatever the limits.
 
     The seeds take turns to add their nearest track, until there are `count` tracks, they last `duration_s`
-    (and at most five minutes more), or none is left. Passed over are those not in `tracks`, and those whose
-    artist has `per_artist` already. `confidence` is the likeness to the seed that chose the track.
+    (and at most five minutes more), or none is left. Passed over are those not in `tracks`, the `versions` of a
+    chosen track, and those whose artist has `per_artist` already. `confidence` is the likeness to the seed that chose
+    the track.
     With a destination, the tracks lie at even steps on the way to that one, which comes last.
     Raises `RefusedError` for a seed without sound.
     """
@@ -53,7 +55,7 @@ def build_playlist(
     # With no seed at all, the index words the refusal.
     turns = deque([index.neighbours([seed_id]) for seed_id in seed_ids] or [index.neighbours([])])
     selection = _Selection(
-        tracks, inf if count is None else count, inf if duration_s is None else duration_s, per_artist
+        tracks, inf if count is None else count, inf if duration_s is None else duration_s, per_artist, versions or {}
     )
     for seed_id in seed_ids:
         selection.add(Candidate(seed_id, 1.0, 0.0))
@@ -70,9 +72,18 @@ def build_playlist(
 class _Selection:
     """The tracks so far, and the room that is left."""
 
-    def __init__(self, tracks: Mapping[str, PlaylistTrack], count: float, duration_s: float, per_artist: int) -> None:
+    def __init__(
+        self,
+        tracks: Mapping[str, PlaylistTrack],
+        count: float,
+        duration_s: float,
+        per_artist: int,
+        versions: Mapping[str, Collection[str]],
+    ) -> None:
         self.chosen: dict[str, Candidate] = {}
         self._tracks = tracks
+        self._versions = versions
+        self._taken: set[str] = set()
         self._count = count
         self._duration_s = duration_s
         self._used_s = 0.0
@@ -90,7 +101,7 @@ class _Selection:
 
     def admits(self, candidate: Candidate) -> bool:
         track = self._tracks.get(candidate.track_id)
-        if track is None or candidate.track_id in self.chosen:
+        if track is None or candidate.track_id in self._taken:
             return False
         artist = _artist_key(track)
         capped = bool(artist) and self._artists[artist] >= self._per_artist
@@ -99,6 +110,7 @@ class _Selection:
     def add(self, candidate: Candidate) -> None:
         track = self._tracks[candidate.track_id]
         self.chosen[candidate.track_id] = candidate
+        self._taken.update([candidate.track_id], self._versions.get(candidate.track_id, ()))
         self._artists[_artist_key(track)] += 1
         self._used_s += track.duration_s
 

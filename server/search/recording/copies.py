@@ -1,12 +1,16 @@
 """Other files of the same recording: votes find the candidates, and then nearly every second must agree."""
 
+from typing import Any
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from humdinger.server.kernels.compiled import kernel
-from humdinger.server.search.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows, frame_of, has_peak
+from humdinger.server.search.recording.fingerprint import BLANK_ROWS, ROW_FRAMES, Rows, frame_of, has_peak_near
 from humdinger.server.search.recording.landmark_index import LandmarkIndex
 from humdinger.server.search.recording.landmarks import Integers, strongest_landmarks
+from humdinger.shared.features.framing import HOP_S
 from humdinger.shared.features.peaks import FREQUENCIES
 
 _PROBES = 3
@@ -20,6 +24,10 @@ _AGREEING_ROW = 0.55
 _AGREEING_TRACK = 0.92
 _LEAST_MEAN_SHARE = 0.88  # A codec leaves over 0.9, and an overdub mostly less.
 _MOST_UNSHARED_ROWS = 10
+# A codec moves a strong peak a little, but only an added part brings one where the other track has none nearby.
+_STRONG_PEAKS, _NEARBY_FRAMES, _NEARBY_STEPS = 8, 8, 2
+_EDGE_ROWS, _PHRASE_ROWS = 2, 4
+_MOST_FOREIGN_IN_ALL, _MOST_FOREIGN_IN_A_PHRASE = 0.025, 0.14
 
 
 def copies_of(rows: Rows, library: LandmarkIndex) -> list[str]:
@@ -37,16 +45,18 @@ def copies_of(rows: Rows, library: LandmarkIndex) -> list[str]:
                     segment.locate, _verified(probed, segment.rows, segment.candidates(landmarks, _CANDIDATES)).tolist()
                 )
                 candidates |= {location.track_id: location.rows for location in locations}
-    return sorted(track_id for track_id, other in candidates.items() if same_recording(rows, other))
+    return sorted(track_id for track_id, other in candidates.items() if copy_lag_s(rows, other) is not None)
 
 
-def same_recording(rows: Rows, other: Rows) -> bool:
-    """Whether, after one shift in time, each has the other's peaks nearly throughout."""
+def copy_lag_s(rows: Rows, other: Rows) -> float | None:
+    """How much later `other` is, if after that shift each has the other's peaks nearly throughout; otherwise None."""
     lengths = np.count_nonzero(rows[:, 0]), np.count_nonzero(other[:, 0])
     if max(lengths) - min(lengths) > min(_MOST_UNSHARED_ROWS, min(lengths) / 4):
-        return False
-    shift = likeliest_shift(rows, other)
-    return _holds(rows, other, shift) and _holds(other, rows, -shift)
+        return None
+    # Silence before the music may be of any length.
+    first, other_first = int(np.argmax(rows[:, 0] > 0)), int(np.argmax(other[:, 0] > 0))
+    shift = likeliest_shift(rows[first:], other[other_first:]) + (other_first - first) * ROW_FRAMES
+    return shift * HOP_S if _holds(rows, other, shift) and _holds(other, rows, -shift) else None
 
 
 def _holds(rows: Rows, other: Rows, shift: int) -> bool:
@@ -60,7 +70,20 @@ def _holds(rows: Rows, other: Rows, shift: int) -> bool:
         len(shares) - len(span) <= min(_MOST_UNSHARED_ROWS, len(span) / 4)
         and len(agreeing) >= _AGREEING_TRACK * len(span)
         and span.mean() >= _LEAST_MEAN_SHARE
+        and not _has_added_part(_foreign_shares(rows, other, shift)[agreeing[0] : agreeing[-1] + 1])
     )
+
+
+def _has_added_part(foreign_shares: NDArray[np.float64]) -> bool:
+    inner = foreign_shares[_EDGE_ROWS:-_EDGE_ROWS]
+    if len(inner) < _PHRASE_ROWS:
+        return False
+    worst_phrase = sliding_window_view(inner, _PHRASE_ROWS).mean(axis=1).max()
+    return bool(inner.mean() > _MOST_FOREIGN_IN_ALL or worst_phrase > _MOST_FOREIGN_IN_A_PHRASE)
+
+
+def _foreign_shares(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
+    return 1 - _shares_near(rows, other, shift, _STRONG_PEAKS, _NEARBY_FRAMES, _NEARBY_STEPS)
 
 
 def _probe(rows: Rows, row: int) -> NDArray[np.int32]:
@@ -98,10 +121,17 @@ def likeliest_shift(rows: Rows, other: Rows) -> int:
 @kernel
 def shares_found(rows: Rows, other: Rows, shift: int) -> NDArray[np.float64]:
     """For each row that is not silent, the share of its strongest peaks that `other` has, give or take a step."""
+    return _shares_near(rows, other, shift, np.int64(COMPARED_PEAKS), np.int64(1), np.int64(1))
+
+
+@kernel
+def _shares_near(rows: Rows, other: Rows, shift: int, peaks: Any, frames: Any, steps: Any) -> NDArray[np.float64]:
+    """The same for so many peaks, give or take so many frames and steps of frequency."""
     sounding = np.flatnonzero(rows[:, 0])
     shares = np.zeros(len(sounding))
     for i, row in enumerate(sounding):
-        count = np.count_nonzero(rows[row, :COMPARED_PEAKS])
+        count = np.count_nonzero(rows[row, :peaks])
         for peak in rows[row, :count]:
-            shares[i] += has_peak(other, frame_of(int(row), peak) + shift, int(np.int64(peak)) % FREQUENCIES) / count
+            frame, frequency = frame_of(int(row), peak) + shift, int(np.int64(peak)) % FREQUENCIES
+            shares[i] += has_peak_near(other, frame, frequency, frames, steps) / count
     return shares

@@ -58,9 +58,15 @@ def length_frames(rows: Rows) -> int:
 @kernel
 def has_peak(rows: Rows, frame: int, frequency: int) -> bool:
     """Whether the fingerprint has this peak, give or take one frame and one step of frequency."""
-    for row in range(max((frame - 1) // ROW_FRAMES, 0), min((frame + 1) // ROW_FRAMES + 1, len(rows))):
+    return has_peak_near(rows, frame, frequency, 1, 1)
+
+
+@kernel
+def has_peak_near(rows: Rows, frame: int, frequency: int, frames: int, steps: int) -> bool:
+    """The same, give or take so many frames and steps."""
+    for row in range(max((frame - frames) // ROW_FRAMES, 0), min((frame + frames) // ROW_FRAMES + 1, len(rows))):
         for peak in rows[row]:
-            if abs(np.int64(peak) % FREQUENCIES - frequency) <= 1 and abs(frame_of(row, peak) - frame) <= 1:
+            if abs(np.int64(peak) % FREQUENCIES - frequency) <= steps and abs(frame_of(row, peak) - frame) <= frames:
                 return True
     return False
 

@@ -71,7 +71,8 @@ def test_the_page_gives_every_field_its_type_and_its_default():
         rows[name, cells[1]] = cells[2:]
     sent = get_args(messages.FromClient)
     maps = (messages.Track, messages.Result, messages.Lesson, messages.Play, messages.Folder, messages.Failure)
-    for struct_type in (*sent, *get_args(messages.FromServer), *maps, messages.Client, messages.Skipped):
+    maps += (messages.Client, messages.Skipped, messages.DuplicateGroup, messages.Duplicate)
+    for struct_type in (*sent, *get_args(messages.FromServer), *maps):
         info = inspect.type_info(struct_type)
         name = info.tag or struct_type.__name__
         assert info.fields or (name, "") in rows
