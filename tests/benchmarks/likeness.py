@@ -1,12 +1,15 @@
-"""How often the nearest tracks share a genre, or a game: ours, the paper's method and Musly.
+"""How often the nearest tracks share a genre: ours, the paper's method and Musly.
 
 Needs `pip install pymusly`. Every figure leaves the query's own track out, except the real microphones'.
 """
 
+import csv
+import tempfile
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -14,27 +17,22 @@ import pymusly
 
 from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.likeness import SEARCH, space
+from humdinger.server.search.likeness.embedding import shipped_whitening
 from humdinger.server.search.likeness.texture import describe
 from humdinger.server.search.segment import Segment
-from humdinger.server.training import whitening as training
-from humdinger.server.training.corpora import game_tracks, middle_minute
+from humdinger.server.training.corpora import middle_minute
 from humdinger.server.training.whitening import at_home, at_noisy_home
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.batch import FeatureBatch
 from humdinger.shared.features.framing import RATE_HZ
 from tests.benchmarks import likeness_paper as paper
-from tests.benchmarks.data import labelled_queries
-from tests.benchmarks.likeness_data import (
-    MUSLY_RATE_HZ,
-    analysed,
-    at_8_khz,
-    gaussians,
-    music_arguments,
-)
+from tests.benchmarks.data import arguments, labelled_queries
+from tests.benchmarks.likeness_data import MUSLY_RATE_HZ, analysed, at_8_khz, gaussians
 
 VOTERS = 5
 """The paper's 30 would be three times the size of a genre here."""
 HOME_DRAWS = 3
+_RANKED = 100
 
 
 def hits(rankings, labels):
@@ -59,13 +57,6 @@ def by_distance(distances):
     return np.argsort(distances + np.diag(np.full(len(distances), np.inf)))
 
 
-def standardised(distances):
-    """By row, leaving out each track's distance to itself."""
-    others = ~np.eye(len(distances), dtype=bool)
-    centred = distances - distances.mean(axis=1, where=others, keepdims=True)
-    return centred / distances.std(axis=1, where=others, keepdims=True)
-
-
 def paper_terms(records):
     """(4, tracks, tracks)."""
     pieces = [paper.piece(one) for one in records]
@@ -75,9 +66,11 @@ def paper_terms(records):
     return terms
 
 
-def musly_distances(paths, cache):
+def musly_distances(paths):
     jukebox = pymusly.MuslyJukebox()
-    tracks = [jukebox.track_from_audiodata(middle_minute(path, cache, MUSLY_RATE_HZ).tolist()) for path in paths]
+    with tempfile.TemporaryDirectory() as cache:
+        sounds = (middle_minute(path, Path(cache), MUSLY_RATE_HZ) for path in paths)
+        tracks = [jukebox.track_from_audiodata(sound.tolist()) for sound in sounds]
     jukebox.set_style(tracks)
     known = list(zip(jukebox.add_tracks(tracks), tracks, strict=True))
     return np.array([jukebox.compute_similarity(seed, known) for seed in known])
@@ -111,70 +104,43 @@ def queries(sounds, labels, data):
     report("ours, with every other library track at 8 kHz", rankings, labels)
 
 
-def as_fitted(whitening):
-    return whitening
-
-
-def our_distances(textures, folds, change=as_fitted, query_textures=None):
-    """Each fold is a whitening and the tracks that it answers for."""
-    distances = np.zeros((len(textures), len(textures)))
-    for whitening, slots in folds:
-        whitening = change(whitening)
-        library = space.LikenessSpace(
-            [np.array([whitening.apply(texture) for texture in textures])], np.arange(len(textures))
-        )
-        for slot in slots:
-            point = whitening.apply((query_textures or textures)[slot]).astype(np.float32)
-            rows, likeness = zip(*library.ranking(point, np.array([slot])), strict=True)
-            distances[slot, list(rows)] = 1 - np.array(likeness)
+def our_distances(textures, whitening):
+    vectors = np.array([whitening.apply(texture) for texture in textures])
+    library, distances = space.LikenessSpace([vectors], np.arange(len(vectors))), np.ones((len(vectors),) * 2)
+    for slot, point in enumerate(library.points_of(vectors)):
+        rows, likeness = zip(*islice(library.ranking(point, np.array([slot])), _RANKED), strict=True)
+        distances[slot, list(rows)] = 1 - np.array(likeness)
     return distances
 
 
-def compare(paths, sounds, labels, folds, options):
-    records = [gaussians(sound) for sound in sounds]
-    textures = [describe(one) for one in records]
-    terms = paper_terms(records)
-    logged_terms = np.mean([standardised(np.log(term)) for term in terms], axis=0)
-    ours = our_distances(textures, folds)
-    report("Harb and Chen", by_distance(terms.mean(axis=0)), labels)
-    report("the same, its terms logged and standardised", by_distance(logged_terms), labels)
-    report("Musly", by_distance(musly_distances(paths, options.cache)), labels)
-    report("ours, similar tracks", by_distance(ours), labels)
-    report("  with a quarter of those terms", by_distance(3 * standardised(ours) + logged_terms), labels)
-
-    part_of = np.repeat(np.arange(4), [len(part) for part in textures[0].parts])
-    ablations = {
-        "query expansion": (patch.object(space, "_FEEDBACK_NEIGHBOURS", 0), as_fitted),
-        "local scaling": (patch.object(space, "_SMALLEST_SCALE", 4), as_fitted),
-        "whitening": (nullcontext(), lambda w: replace(w, nuisances=w.nuisances[:0])),
-        "frame-to-frame change": (nullcontext(), lambda w: replace(w, scales=w.scales * (part_of != 2))),
-        "modulation": (nullcontext(), lambda w: replace(w, scales=w.scales * (part_of != 3))),
-    }
-    for name, (context, change) in ablations.items():
+def methods(paths):
+    """Each method's name, and its distances."""
+    yield "Musly", musly_distances(paths)
+    textures, whitening = [describe(gaussians(decode_whole(path))) for path in paths], shipped_whitening()
+    for name, (context, used) in {
+        "ours": (nullcontext(), whitening),
+        "  without smoothing": (patch.object(space, "_LEAST_PULL", np.inf), whitening),
+        "  without whitening": (nullcontext(), replace(whitening, nuisances=whitening.nuisances[:0])),
+        "  without query expansion": (patch.object(space, "_FEEDBACK_NEIGHBOURS", 0), whitening),
+        "  without local scaling": (patch.object(space, "_SMALLEST_SCALE", 4), whitening),
+    }.items():
         with context:
-            report(f"  without {name}", by_distance(our_distances(textures, folds, change)), labels)
-    report("  expansion chosen on the other half of the tracks", cross_validated(textures, folds, labels), labels)
-
-    rng = np.random.default_rng(2)
-    heard = [describe(gaussians(at_home(sound, options.data, rng))) for sound in sounds]
-    for name, change in [("", as_fitted), (", without whitening", ablations["whitening"][1])]:
-        report(
-            f"  through a room and a phone{name}",
-            by_distance(our_distances(textures, folds, change, heard)),
-            labels,
-        )
+            yield name, our_distances(textures, used)
 
 
-def cross_validated(textures, folds, labels):
-    """Rank odd tracks with the number of feedback neighbours that suits even ones, and the reverse."""
-    tries = []
-    for neighbours in (0, 1, 3, 5, 8):
-        with patch.object(space, "_FEEDBACK_NEIGHBOURS", neighbours):
-            tries.append(by_distance(our_distances(textures, folds)))
-    rankings = np.empty_like(tries[0])
-    for half in (0, 1):
-        rankings[half::2] = max(tries, key=lambda one: hits(one, labels)[1 - half :: 2, :5].mean())[half::2]
-    return rankings
+def quadrants(records):
+    """Precision at 5 by any shared genre, among other artists only."""
+    with (records / "tracks.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if "/quadrants/" in row["track"]]
+    genres = [set(row["genres"].split("|")) - {""} for row in rows]
+    shares_genre = np.array([[not first.isdisjoint(second) for second in genres] for first in genres])
+    artists, is_test = np.array([row["artist"] for row in rows]), np.array([row["half"] == "test" for row in rows])
+    is_own = artists[:, None] == artists
+    print(f"\nquadrants, precision at 5: all {len(rows)} clips, and the {is_test.sum()} of the test half as queries")
+    print(f"{'chance':52} {100 * shares_genre[~is_own].mean():8.1f}")
+    for name, distances in methods([records / row["track"] for row in rows]):
+        right = np.take_along_axis(shares_genre, np.argsort(np.where(is_own, np.inf, distances))[:, :5], axis=1)
+        print(f"{name:52} {100 * right.mean():8.1f} {100 * right[is_test].mean():8.1f}", flush=True)
 
 
 def real_microphones(folder):
@@ -189,27 +155,18 @@ def real_microphones(folder):
 
 
 def main():
-    options = music_arguments(__doc__).parse_args()
-    examples = training.examples(options.data, options.music, options.cache, np.random.default_rng(0))
-
+    parser = arguments(__doc__)
+    parser.add_argument("records", type=Path, help="the folder `records`")
+    options = parser.parse_args()
     paths = sorted((options.data / "genres/library").glob("*/*"))
     sounds, labels = [decode_whole(path) for path in paths], np.array([path.parent.name for path in paths])
     heading(f"genres, {len(paths)} clips")
     queries(sounds, labels, options.data)
-    compare(paths, sounds, labels, [(training.fit(list(examples.values())), range(len(paths)))], options)
-
-    paths = game_tracks(options.music)
-    labels = np.array([path.parent.name for path in paths])
-    heading(f"games, {len(paths)} tracks; each game's whitening unaware of it")
-    folds = [
-        (
-            training.fit([one for path, one in examples.items() if path.parent.name != game]),
-            np.flatnonzero(labels == game),
-        )
-        for game in np.unique(labels)
-    ]
-    compare(paths, [middle_minute(path, options.cache) for path in paths], labels, folds, options)
+    report("Harb and Chen", by_distance(paper_terms(list(map(gaussians, sounds))).mean(axis=0)), labels)
+    for name, distances in methods(paths):
+        report(name, by_distance(distances), labels)
     real_microphones(options.data / "room")
+    quadrants(options.records)
 
 
 if __name__ == "__main__":

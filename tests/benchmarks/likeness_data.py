@@ -1,25 +1,14 @@
 """Music for the likeness benchmarks, and the ways it reaches a search."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import soxr
 
 from humdinger.server.search.likeness import SEARCH
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.gaussians import GaussianExtractor
-from tests.benchmarks.data import arguments
 
 MUSLY_RATE_HZ = 22_050
 _BLOCK_SAMPLES = 8 * RATE_HZ
-
-
-def music_arguments(description):
-    parser = arguments(description)
-    parser.add_argument("music", type=Path, help="a folder with a folder of Ogg or Opus files for each game")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "humdinger-likeness")
-    return parser
 
 
 def blocks(samples):

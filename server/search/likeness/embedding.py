@@ -41,10 +41,11 @@ class Whitening:
 
 
 @cache
-def _whitening() -> Whitening:
+def shipped_whitening() -> Whitening:
+    """The whitening that the package holds."""
     return Whitening(**{name: array.astype(np.float32) for name, array in load_weights(WEIGHTS_FILE, PARTS).items()})
 
 
 def embed(records: Records) -> Vectors:
     """The embedding of one or more audible `GAUSSIAN` records, under the shipped whitening."""
-    return _whitening().apply(describe(records))
+    return shipped_whitening().apply(describe(records))

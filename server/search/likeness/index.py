@@ -85,7 +85,8 @@ class LikenessIndex:
 
     def nearest(self, vector: Vectors, top: int) -> list[Candidate]:
         """The tracks most like an embedding, best first."""
-        return list(islice(self._tracks.ranked(vector.astype(np.float32), without=np.zeros(0, np.intp)), top))
+        (point,) = self._tracks.space.points_of(vector[None])
+        return list(islice(self._tracks.ranked(point, without=np.zeros(0, np.intp)), top))
 
     def similar(self, seed_ids: Sequence[str], top: int) -> list[Candidate]:
         """The other tracks that are most like the seeds' average; `RefusedError` if one has no sound."""
