@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from humdinger.shared.errors import AlreadyExplainedError, ChoiceError, HumdingerError
-from humdinger.shared.messages import Ranking, Result, Status, Tags, Track, Tracks
+from humdinger.shared.messages import Duplicates, Ranking, Result, Status, Tags, Track, Tracks
 from humdinger.shared.text import clock, counted, label, printable
 
 MORE_PLEASE = "Not sure yet. Take your time and hum some more, or press Ctrl-C to finish."
@@ -101,7 +101,7 @@ def headline(ranking: Ranking) -> str:
     return _HEADLINES[ranking.mode, ranking.verdict].format(label(ranking.results[0]))
 
 
-def indexing_warning(reply: Ranking | Tracks | Status) -> str:
+def indexing_warning(reply: Ranking | Tracks | Status | Duplicates) -> str:
     """A warning while the index is incomplete, and otherwise nothing."""
     if reply.tracks_indexed >= reply.tracks_total:
         return ""

@@ -7,13 +7,13 @@ from humdinger.server.search import melody
 from humdinger.server.search.interface import Candidate
 from humdinger.server.search.melody.versions import has_passage
 from humdinger.server.session.snapshot import Snapshot
-from humdinger.server.session.verdict import MATCH
 
 SPARE_CANDIDATES = 10
 """So many more than are wanted should be ranked, since some may be versions."""
 
 _LEAST_RIVAL = 0.05
 _MOST_RIVALS = 3
+_LEAST_TOGETHER = 0.5
 
 
 class VersionGatherer:
@@ -37,9 +37,9 @@ class VersionGatherer:
         return self._with_close_rivals(sorted(songs, key=lambda song: -song.confidence))
 
     def _with_close_rivals(self, songs: list[Candidate]) -> list[Candidate]:
-        """Comparing melodies takes time, so it is done only where it could make the leader a match."""
+        """Comparing melodies takes time, so it is done only where one of the leaders is likely to be right."""
         rivals = [song for song in songs[1 : 1 + _MOST_RIVALS] if song.confidence >= _LEAST_RIVAL]
-        if not rivals or not songs[0].confidence < MATCH <= sum(song.confidence for song in (songs[0], *rivals)):
+        if not rivals or sum(song.confidence for song in (songs[0], *rivals)) < _LEAST_TOGETHER:
             return songs
         leader, alike = songs[0], [rival for rival in rivals if self._has_same_passage(songs[0], rival)]
         for rival in alike:

@@ -115,7 +115,7 @@ def _whitening(data: Path, work: Path, music: Path, seed: int) -> None:
 
 @_subcommand("matcher")
 @click.option("--large", type=_FOLDER, required=True, help="The folder that holds records, pop-tunes and the rest.")
-@click.option("--mixes", default=800, show_default=True, help="How many mixes to render, and records to spoil.")
+@click.option("--mixes", default=4000, show_default=True, help="How many mixes of known tunes to render.")
 @_seed
 def _matcher(data: Path, work: Path, large: Path, mixes: int, seed: int) -> None:
     """Train the melody search's encoder and verifier, and fit its confidence. Run it again to resume."""

@@ -19,6 +19,7 @@ from humdinger.server.library.listing import Listing
 from humdinger.server.library.storage.analysis import Analysis
 from humdinger.server.library.storage.catalogue import Reading
 from humdinger.server.library.storage.store import Store
+from humdinger.server.search import kinship
 from humdinger.server.search.registry import SEARCHES
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.features.framing import RATE_HZ
@@ -115,6 +116,9 @@ def _fill(store, folder, sources, count):
             analyses.append(Analysis(track_id, TRACK_S, next(distractors)))
         store.commit(readings, analyses)
     store.merge()
+    # Or a server would be comparing them during every measurement.
+    compared = "INSERT OR REPLACE INTO compared SELECT track, search, ? FROM analyses WHERE search IN (?, ?)"
+    store.catalogue.database.rows(compared, kinship.METHOD, kinship.SOUND.name, kinship.TUNE.name)
 
 
 def main():

@@ -51,6 +51,7 @@ EXAMPLES = (
     *STARTS,
     *(m.Hello(protocol.VERSION, "guess"), m.Pair(protocol.VERSION, "x", bytes(32)), m.Features(1.0), m.End()),
     *(m.GetStatus(), m.FindTrack("joy"), m.SearchTracks("joy"), m.GetSimilar(["joy"]), m.GetPlaylist(["joy"])),
+    m.GetDuplicates(versions=True),
     *(m.GetLessons(), m.Forget("joy"), m.GetHistory(), m.ClearHistory(), m.GetNowPlaying(), m.GetClients()),
     *(m.Revoke("x"), m.Invite()),
 )

@@ -40,8 +40,8 @@ def playable(file, sound):
     return save(file, soxr.resample(sound, RATE_HZ, synthesis.RATE_HZ))
 
 
-def listen_to(microphone, file):
-    """The rankings of 8 s of it, and the delay from each block's arrival to the first ranking that has heard it all."""
+def listen_to(microphone, file, seconds=8):
+    """The rankings of its start, and the delay from each block's arrival to the first ranking that has heard it all."""
     events, captured_s, rankings = EventQueue(), [], []
 
     def deliver(block):
@@ -57,7 +57,7 @@ def listen_to(microphone, file):
         microphone.playing(file),
     ):
         events.follow(connection)
-        listen_live(connection, events, StartQuery(), 8, show, False)
+        listen_live(connection, events, StartQuery(), seconds, show, False)
     delays_s = []
     for number, at_s in enumerate(captured_s):
         heard_s = (number + 1) * BLOCK_S - 0.001

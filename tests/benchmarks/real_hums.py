@@ -16,7 +16,7 @@ from tests.benchmarks.library import library_arguments
 REAL_LIBRARY = ("hum-real/library", "records/library")
 
 
-def queries(table):
+def labelled_sounds(table):
     """Each hum's sound, and the paths of its right tracks."""
     with table.open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -33,14 +33,17 @@ def answer(snapshot, sound):
     return router.answer(10)
 
 
+def paths_of(result):
+    """Of its copies and its versions too, as `evaluate` counts them."""
+    return [Path(path) for each in (result, *result.versions) for path in (each.path, *each.copies)]
+
+
 def report(name, snapshot, hums):
     """Prints a line, and returns each leader's confidence and whether it is right."""
     rows = []
     for sound, right in hums:
         found = answer(snapshot, sound)
-        are_right = [
-            not right.isdisjoint(map(Path, [each.path, *each.copies])) for each in snapshot.results(found.candidates)
-        ]
+        are_right = [not right.isdisjoint(paths_of(each)) for each in snapshot.results(found.candidates)]
         rows.append(
             (found.confidence * (found.mode == "hum"), any(are_right[:1]), any(are_right), found.verdict == "match")
         )
@@ -62,21 +65,21 @@ def calibration(*outcomes):
 
 def anywhere(options, library):
     folder, midi = options.large / "hum-anywhere", options.data / "hum-midi/library"
-    hums = queries(folder / "queries.csv")
+    hums = labelled_sounds(folder / "queries.csv")
     present = report("hum-anywhere", library(folder / "library", midi), hums)
     calibration(present, report("hum-anywhere, tunes absent", library(midi), hums))
-    report("hum-anywhere, with gaps", library(folder / "library-gaps", midi), queries(folder / "gaps.csv"))
+    report("hum-anywhere, with gaps", library(folder / "library-gaps", midi), labelled_sounds(folder / "gaps.csv"))
 
 
 def real(options, library):
-    hums = queries(options.large / "hum-real/queries.csv")
+    hums = labelled_sounds(options.large / "hum-real/queries.csv")
     present = report("hum-real among records", library(*REAL_LIBRARY), hums)
     calibration(present, report("hum-real, tunes absent", library("records/library"), hums))
 
 
 def interrupted(options, library):
     """Every third hum. The pauses are faint hiss, and the talk is synthetic."""
-    hums, rng = queries(options.large / "hum-real/queries.csv")[::3], np.random.default_rng(0)
+    hums, rng = labelled_sounds(options.large / "hum-real/queries.csv")[::3], np.random.default_rng(0)
     talks = [np.concatenate([speech(rng) for _ in range(12)])[: 60 * RATE_HZ] for _ in range(8)]
 
     def hiss(sound, seconds):

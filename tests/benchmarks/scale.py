@@ -15,26 +15,32 @@ from unittest import mock
 import numpy as np
 import psutil
 
+from humdinger.server.library.storage.store import Store
 from humdinger.server.search import melody
+from humdinger.server.search.melody.analysis import analyse_frames
 from humdinger.server.search.melody.matching import match, match_among
 from humdinger.server.search.melody.windows import windows_of
+from humdinger.server.training.libraries import indexed, melody_view
 from humdinger.shared.decoding import decode_whole
 from humdinger.shared.endpointing import Endpointer
 from humdinger.shared.features.framing import RATE_HZ
 from humdinger.shared.features.pitch import PitchExtractor
 from tests.benchmarks import data as d
 from tests.benchmarks.collection import collection, collection_arguments
+from tests.benchmarks.hums import search, show
 from tests.benchmarks.library import opened
 from tests.benchmarks.live import listen_to, playable
+from tests.benchmarks.real_hums import labelled_sounds, report
 from tests.benchmarks.room_tools import at_speed
 from tests.benchmarks.usage import sampled_mb
 from tests.microphone import virtual_microphone
 from tests.product import User
 
-PARTS = ("accuracy", "cascade", "live")
+PARTS = ("accuracy", "real_hums", "cascade", "duplicates", "live")
 CROWDS = ((1, 0, 8), (2, 4, 3), (4, 16, 3))
 """People who hum at once, monitors meanwhile, and hums by each person."""
 _BATCH_QUERIES = 50
+_HUM_S = 12
 
 
 def queries(options, name):
@@ -42,7 +48,8 @@ def queries(options, name):
 
 
 def is_right(result, row):
-    return not row["track"].isdisjoint(map(Path, [result["path"], *result["copies"]]))
+    paths = (Path(path) for each in (result, *result["versions"]) for path in (each["path"], *each["copies"]))
+    return not row["track"].isdisjoint(paths)
 
 
 def accuracy(options, server):
@@ -63,6 +70,29 @@ def accuracy(options, server):
         print("right match {2:.1f}, wrong match {3:.1f}".format(*shares), flush=True)
 
 
+def real_hums(options, folder):
+    """`hum-real` takes the place of `hum-band`, which has the same tunes. `hum-contours` has no sound to send."""
+    others = [path for path in Store(folder).catalogue.folders().values() if path.parent.name != "hum-band"]
+    large = options.music.resolve().parent
+    snapshot = indexed(large, folder, "hum-real/library", *others)
+    report("a third of hum-real", snapshot, labelled_sounds(large / "hum-real/queries.csv")[::3])
+    library, hums = d.contour_set(options.data)
+    tunes = melody_view({name: analyse_frames(frames)["states"] for name, frames in library.items()})
+    index = melody.MelodyIndex([*snapshot.index(melody.SEARCH).views, tunes])
+    show("hum-contours", (search(index, *each) for each in hums))
+
+
+@contextmanager
+def on_cores(count):
+    """Processes that are started meanwhile stay on so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def cascade(options, folder):
     """At most what the cascade loses: the right track, aligned on its own, would have been among its first ten."""
     snapshot = opened(folder)
@@ -81,12 +111,23 @@ def cascade(options, folder):
         print(f"{name}: the cascade loses at most {100 * np.mean(lost):.1f} points of top-10", flush=True)
 
 
+def duplicates(folder, user):
+    """The command's first run, with no server, and a second."""
+    Store(folder).catalogue.database.rows("DELETE FROM compared")
+    for run in ("first", "second"):
+        began_s = time.perf_counter()
+        with user.start("duplicates", "--versions", "--json", "--data", folder) as process:
+            groups = process.communicate()[0].splitlines()
+        assert process.returncode == 0
+        print(f"duplicates --versions, {run} run: {len(groups)} groups, {time.perf_counter() - began_s:.1f} s")
+
+
 def hum(environment, files, ready):
-    """One person, whose agent does not stop when it is sure, so that every hum lasts 8 s."""
+    """One person, whose agent does not stop when it is sure, so that every hum lasts `_HUM_S`."""
     with virtual_microphone() as microphone, mock.patch.object(Endpointer, "see"):
         os.environ.update(environment | microphone.environment)
         ready.wait()
-        return [listen_to(microphone, file) for file in files]
+        return [listen_to(microphone, file, _HUM_S) for file in files]
 
 
 @contextmanager
@@ -103,7 +144,7 @@ def monitors(user, count, file):
 
 
 def live(options, server, scratch):
-    sounds = [decode_whole(row["query"]) for row in queries(options, "hum-band")[::16]]
+    sounds = [np.tile(decode_whole(row["query"]), 2) for row in queries(options, "hum-band")[::16]]
     hums = [playable(scratch / f"{number}.flac", sound) for number, sound in enumerate(sounds)]
     clips = sorted((options.data / "genres/library").glob("*/*"))[::16]
     unknown = at_speed(np.concatenate([decode_whole(clip)[: 25 * RATE_HZ] for clip in clips]), 1.25)
@@ -139,6 +180,7 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000, 20_000])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--crowds", type=int, help="how many of the crowds to try, smallest first")
+    parser.add_argument("--server-cores", type=int, help="how many cores the server may use")
     options = parser.parse_args()
     for size in options.sizes:
         folder = collection(options, size)
@@ -148,7 +190,13 @@ def main():
         print(f"\n{size}: {len(tracks)} tracks, {hours:.0f} h, {disk_mb:.0f} MB, {disk_mb / hours:.2f} MB an hour")
         if "cascade" in options.only:
             cascade(options, folder)
-        with tempfile.TemporaryDirectory() as scratch, User(Path(scratch)).serving("--data", folder) as server:
+        if "real_hums" in options.only:
+            real_hums(options, folder)
+        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+            if "duplicates" in options.only:
+                duplicates(folder, User(Path(scratch)))
+            with on_cores(options.server_cores):
+                server = stack.enter_context(User(Path(scratch)).serving("--data", folder))
             if "accuracy" in options.only:
                 accuracy(options, server)
             if "live" in options.only:

@@ -21,8 +21,8 @@ from humdinger.server.search.segment import Arrays
 
 _ROUND_S_OF_SOUND = 1_000_000  # It takes 80 MB. With less, the earlier tracks are read more often.
 _MOST_ROUND_TRACKS = 20_000
-_LONGEST_TUNE_ROUND_S = 5.0
-_TUNE_ROUND_TRACKS = 2000
+_LONGEST_TUNE_ROUND_S = 20.0  # Each round reads all titles again, and shorter ones show progress sooner.
+_TUNE_ROUND_TRACKS = 5000
 _MOST_NAMESAKES = 50  # So that "Track 01" and "Allegro" take no more time than the library is long.
 _TURN_WAIT_S = 1.0
 # As in "01 Title", "(I Can't Get No) Title", "Title [Live]" and "Title - 2009 Remaster".

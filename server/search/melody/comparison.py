@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from humdinger.server.search.melody.contour import interval
 from humdinger.server.search.melody.index import MelodyIndex
-from humdinger.server.search.melody.matching import match_among
+from humdinger.server.search.melody.matching import SURE_ODDS, match_among
 from humdinger.server.search.melody.states import CLASSES, STATE_S, unpacked
 from humdinger.server.search.melody.windows import Window, windows_of
 from humdinger.shared.features.framing import Records
@@ -29,6 +29,8 @@ def melody_under(index: MelodyIndex, track_id: str, take: Records) -> list[Align
     for window in windows_of(take):
         if fit := match_among(melodies, window.contour):
             scores, (states, keys, *_) = unpacked(melodies[fit.track])["scores"], fit.alignment
+            if fit.log_odds < SURE_ODDS:  # With a key for each phrase, any melody would seem to follow the hum.
+                keys = np.full_like(keys, np.bincount(keys).argmax())
             # In the hum's key, and on its clock: (steps, classes).
             laid = scores[states.clip(0, len(scores) - 1)[:, None], (np.arange(CLASSES) + keys[:, None]) % CLASSES]
             drawn_s = notes[-1][1] if notes else 0.0  # Windows overlap.

@@ -12,7 +12,19 @@ from numpy.typing import NDArray
 
 from humdinger.server.kernels.compiled import kernel
 from humdinger.server.kernels.parallel import ParallelMap
-from humdinger.server.kernels.simd import LANES, add, load, maximum, store, subtract, widen
+from humdinger.server.kernels.simd import (
+    CACHE_LINE_BYTES,
+    LANES,
+    add,
+    aligned_zeros,
+    broadcast,
+    load,
+    maximum,
+    prefetch,
+    store,
+    subtract,
+    widen,
+)
 from humdinger.server.search.melody.corpus import MelodyCorpus
 from humdinger.server.search.melody.embedding import DIMENSIONS, HumEmbedding
 from humdinger.server.search.melody.sketch import CELL_STATES, ROWS, SCORE_UNITS, VECTOR_UNITS
@@ -20,9 +32,9 @@ from humdinger.server.search.melody.sketch import CELL_STATES, ROWS, SCORE_UNITS
 Integers = NDArray[np.int64]
 Shorts = NDArray[np.int16]
 
-# Rows in each sum. More are nearer to the true dot product, and slower. On held-out hums, 8 lose far fewer passages
-# than twice as many at half the rate in time would.
-_TERMS = 8
+# Rows in each sum. More are nearer to the true dot product, and slower. On held-out hums, 16 keep the right passage
+# 3 to 5 points more often than 8, in a quarter more time, and 24 add next to nothing.
+_TERMS = 16
 _RUN_UP_CELLS = 3  # A strip is entered this far back in the one before: as far as a hum is likely to reach.
 _NEVER = -(2**15)
 _BLANK_ROW = 2 * DIMENSIONS
@@ -31,7 +43,7 @@ _TRACK_BITS, _CELL_BITS = 26, 20
 
 
 class RoundedHum(NamedTuple):
-    """A hum for the kernel: for each step, the rows to add up, and the cost of staying in every lane."""
+    """A hum for the kernel: for each step, the rows to add up, and the cost of staying."""
 
     rows: Integers
     stay_costs: Shorts
@@ -64,18 +76,19 @@ def rounded(hum: HumEmbedding) -> RoundedHum:
     gains = (np.hstack([vectors, -vectors])[:, None] - np.arange(0.5, 3)[:, None]).reshape(len(vectors), -1)
     order = np.argsort(-gains, axis=1, kind="stable")[:, :_TERMS]
     rows = np.where(np.take_along_axis(gains, order, axis=1) > 0, order % _BLANK_ROW, _BLANK_ROW)
-    stay_costs = np.rint(SCORE_UNITS * hum.stay_costs)
-    return RoundedHum(np.ascontiguousarray(rows * LANES), np.repeat(stay_costs.astype(np.int16), LANES))
+    return RoundedHum(np.ascontiguousarray(rows * LANES), np.rint(SCORE_UNITS * hum.stay_costs).astype(np.int16))
 
 
 @kernel
 def cell_scores(sketch: NDArray[np.int8], cell_bounds: Integers, hum: RoundedHum) -> Shorts:
     """For each cell of a segment, the score of the best path that ends in it."""
     strip_cells, steps = (len(sketch) - 1) // CELL_STATES, len(hum.rows)
+    lines = -(-ROWS * LANES // (CACHE_LINE_BYTES * steps))
     barriers = np.zeros(_RUN_UP_CELLS + LANES * strip_cells + 1, np.int16)  # No path leads from one track to the next.
     barriers[_RUN_UP_CELLS + cell_bounds] = _NEVER
-    signed = np.zeros((_BLANK_ROW + 1) * LANES, np.int8)
-    carried, lanes = np.full(steps * LANES, _NEVER, np.int16), np.empty(LANES, np.int16)
+    signed = aligned_zeros((_BLANK_ROW + 1) * LANES, np.int8)
+    carried, lanes = aligned_zeros(steps * LANES, np.int16), aligned_zeros(LANES, np.int16)
+    carried[:] = _NEVER
     never, zero = load(carried, 0), load(signed, 0)
     scores = np.empty((LANES, strip_cells), np.int16)
     for cell in range(-_RUN_UP_CELLS if strip_cells else 0, strip_cells):
@@ -94,13 +107,15 @@ def cell_scores(sketch: NDArray[np.int8], cell_bounds: Integers, hum: RoundedHum
                 store(signed, (DIMENSIONS + row) * LANES, subtract(zero, coordinates))
             skip_cost, before = widen(load(sketch, first + DIMENSIONS * LANES)), never
             for step in range(steps):
+                for line in range(step * lines, (step + 1) * lines):  # So the next state arrives meanwhile.
+                    prefetch(sketch, first + ROWS * LANES + line * CACHE_LINE_BYTES)
                 product = zero
                 for term in range(_TERMS):
                     product = add(product, load(signed, hum.rows[step, term]))
                 now = widen(product)
                 if step:
                     advanced = load(carried, step * LANES)
-                    now = add(now, maximum(advanced, subtract(before, load(hum.stay_costs, step * LANES))))
+                    now = add(now, maximum(advanced, subtract(before, broadcast(hum.stay_costs[step]))))
                     store(carried, step * LANES, maximum(before, subtract(advanced, skip_cost)))
                 before = now
             best = maximum(best, before)

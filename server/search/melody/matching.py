@@ -13,7 +13,7 @@ from humdinger.server.kernels.parallel import ParallelMap
 from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.melody import verifier, viterbi
 from humdinger.server.search.melody.contour import Contour
-from humdinger.server.search.melody.corpus import PASSAGE_VECTORS, MelodyCorpus
+from humdinger.server.search.melody.corpus import PASSAGE, PASSAGE_VECTORS, MelodyCorpus
 from humdinger.server.search.melody.embedding import (
     COST_SCALE,
     DIMENSIONS,
@@ -24,20 +24,19 @@ from humdinger.server.search.melody.embedding import (
 )
 from humdinger.server.search.melody.first_pass import leading_cells
 from humdinger.server.search.melody.sketch import build_tables
-from humdinger.server.search.melody.states import STATE_S
+from humdinger.server.search.melody.states import PRIOR_BYTE, REPEAT_SCALE, SCORE_PER_NAT, STATE_S
 from humdinger.server.search.melody.viterbi import LANES
 from humdinger.server.search.segment import Arrays, Segment
 from humdinger.shared.features.framing import Floats, Records
 
-# More of each would find a few more hums, and take longer.
-_FEWEST_PASSAGES = 256
-_PASSAGES_PER_ROOT_VECTOR = 0.4
-VERIFIED = 3 * LANES
+# More of each would find a few more hums, and take longer. Both grow with the root of the library's length.
+_FEWEST_PASSAGES, _PASSAGES_PER_ROOT_VECTOR = 256, 0.8
+FEWEST_VERIFIED, _VERIFIED_SHARE = 3 * LANES, 1 / 16
 _VERIFIED_PER_TRACK = 2
 _SPLIT_FROM_STEPS = 52  # The first pass cannot jump, so from 13 s on it also takes a window in two parts.
 # The networks expect a hum within about 1.5 times its track's tempo. One that finds nothing sure is tried again: faster
 # if its notes are few for its length, and slower if they are many. Two tries find more by chance, hence the handicap.
-_SURE_ODDS = 2.0
+SURE_ODDS = 2.0
 _OTHER_SPEED, _OTHER_SPEED_HANDICAP = 1.5, 1.5
 _USUAL_NOTES_PER_S = 2.2
 
@@ -49,11 +48,13 @@ class Fit(NamedTuple):
     first: int
     """The passage's first vector."""
     log_odds: float
-    """The verifier's."""
+    """The verifier's, for the passage and its repeats together."""
     alignment: verifier.Alignment
     """Its states count from the start of the track."""
     speed: float = 1.0
     """How much the hum was sped up to fit."""
+    first_step: int = 0
+    """Where in the window the tune begins, after any talk."""
 
 
 def match(corpus: MelodyCorpus, contour: Contour, parallel: ParallelMap | None = None) -> list[Fit]:
@@ -61,10 +62,17 @@ def match(corpus: MelodyCorpus, contour: Contour, parallel: ParallelMap | None =
     parallel, fits = parallel or ParallelMap(), list[Fit]()
     is_slow = len(contour.notes()) < _USUAL_NOTES_PER_S * STATE_S * len(contour)
     for speed in (1, _OTHER_SPEED if is_slow else 1 / _OTHER_SPEED):
-        if all(fit.log_odds < _SURE_ODDS for fit in fits):
-            hum = embed_hum(contour.at_speed(speed))
-            fits += _verified(corpus, contour, speed, hum, shortlist(corpus, hum, parallel), parallel)
-    return _best_of_each_track(corpus, fits)
+        if all(fit.log_odds < SURE_ODDS for fit in fits):
+            attempt = _Attempt(contour, speed)
+            fits += attempt.verified(corpus, shortlist(corpus, attempt.hum, parallel), parallel)
+    best = _best_of_each_track(corpus, fits)
+    return [_aligned_in_tempo(corpus, contour, fit) if fit.log_odds >= SURE_ODDS else fit for fit in best]
+
+
+def match_in_tempo(corpus: MelodyCorpus, contour: Contour) -> list[Fit]:
+    """As `match`, on one thread and with no second try: for a contour that is near its track's tempo."""
+    attempt, parallel = _Attempt(contour, 1), ParallelMap(1)
+    return _best_of_each_track(corpus, attempt.verified(corpus, shortlist(corpus, attempt.hum, parallel), parallel))
 
 
 def match_among(melodies: Sequence[Arrays], contour: Contour) -> Fit | None:
@@ -80,9 +88,9 @@ def follow(corpus: MelodyCorpus, contour: Contour, leaders: Sequence[Fit]) -> li
         tracks, ends = np.array(
             [(fit.track, fit.alignment.states[-1]) for fit in leaders[:LANES] if fit.speed == speed]
         ).T
-        hum = embed_hum(contour.at_speed(speed))
-        passages = corpus.passages_around(tracks, ends // STRIDE - len(hum.vectors) // 2)
-        fits += _verified(corpus, contour, speed, hum, passages, ParallelMap(1))
+        attempt = _Attempt(contour, speed)
+        passages = corpus.passages_around(tracks, ends // STRIDE - len(attempt.hum.vectors) // 2)
+        fits += attempt.verified(corpus, passages, ParallelMap(1))
     return _best_of_each_track(corpus, fits)
 
 
@@ -116,15 +124,15 @@ def shortlist(corpus: MelodyCorpus, hum: HumEmbedding, parallel: ParallelMap) ->
         seen[track_id := corpus.track_ids[track]] += 1
         if seen[track_id] <= _VERIFIED_PER_TRACK:
             kept.append(place)
-        if len(kept) == VERIFIED:
+        if len(kept) >= max(FEWEST_VERIFIED, _VERIFIED_SHARE * count):
             break
     return np.asarray(ranked[kept])
 
 
 def alignments(
     corpus: MelodyCorpus, contour: Contour, hum: HumEmbedding, passages: Records
-) -> list[verifier.Alignment]:
-    """How the hum lies on each of at most `LANES` passages."""
+) -> tuple[list[verifier.Alignment], Floats]:
+    """How the hum lies on each of at most `LANES` passages, and the verifier's input for them."""
     group = _side_by_side(corpus.embeddings(passages))
     best = np.empty((len(hum.vectors), PASSAGE_VECTORS, LANES), np.float32)
     viterbi.forward(hum, group, best)
@@ -134,31 +142,45 @@ def alignments(
         terms = _terms(hum, group, best, lane, path)
         path[:, 0] += first
         found.append(verifier.aligned(contour, corpus.states(track), path, terms))
-    return found
+    return [alignment for alignment, _ in found], np.stack([features for _, features in found])
 
 
-def _verified(
-    corpus: MelodyCorpus, contour: Contour, speed: float, hum: HumEmbedding, passages: Records, parallel: ParallelMap
-) -> list[Fit]:
-    """The verifier's fit for each passage. `hum` is the embedding of the contour at that speed."""
-    sped = contour.at_speed(speed)
-    steps = (np.arange(len(contour)) / speed).astype(int).clip(max=len(sped) - 1)
-    handicap = 0.0 if speed == 1 else _OTHER_SPEED_HANDICAP
+class _Attempt:
+    """A contour at one speed, and its embedding."""
 
-    def judge(jobs: Iterator[int]) -> list[Fit]:
-        fits = []
-        for start in jobs:
-            group = passages[start : start + LANES]
-            laid = alignments(corpus, sped, hum, group)
-            all_odds = verifier.log_odds(np.stack([each.features for each in laid])) - handicap
-            for (track, first), odds, each in zip(group.tolist(), all_odds.tolist(), laid, strict=True):
-                as_hummed = verifier.Alignment(
-                    each.states[steps], each.keys[steps], each.tempo / speed, each.features[:0].copy()
-                )
-                fits.append(Fit(track, first, odds, as_hummed, speed))
-        return fits
+    def __init__(self, contour: Contour, speed: float) -> None:
+        self._speed, self._contour = speed, contour.at_speed(speed)
+        self._steps = (np.arange(len(contour)) / speed).astype(int).clip(max=len(self._contour) - 1)
+        self.hum = embed_hum(self._contour)
 
-    return [fit for some in parallel.run(judge, range(0, len(passages), LANES)) for fit in some]
+    def verified(self, corpus: MelodyCorpus, passages: Records, parallel: ParallelMap) -> list[Fit]:
+        """The fit of each passage, in the steps of the contour as it was hummed."""
+
+        def judge(starts: Iterator[int]) -> list[Fit]:
+            return [fit for start in starts for fit in self._fits(corpus, passages[start : start + LANES])]
+
+        return [fit for some in parallel.run(judge, range(0, len(passages), LANES)) for fit in some]
+
+    def _fits(self, corpus: MelodyCorpus, passages: Records) -> Iterator[Fit]:
+        laid, features = alignments(corpus, self._contour, self.hum, passages)
+        all_odds = verifier.log_odds(features) - (self._speed != 1) * _OTHER_SPEED_HANDICAP
+        starts = np.searchsorted(self._steps, verifier.tune_starts(features)).clip(max=len(self._steps) - 1)
+        columns = passages.tolist(), all_odds.tolist(), laid, starts.tolist()
+        for (track, first), odds, (states, keys, tempo), first_step in zip(*columns, strict=True):
+            # Only a track's best passage is counted, so one that recurs must stand for its repeats.
+            priors = corpus.states(track).take(states, axis=0, mode="clip")[:, PRIOR_BYTE]
+            odds += float(priors.mean()) / (SCORE_PER_NAT * REPEAT_SCALE)
+            as_hummed = verifier.Alignment(states[self._steps], keys[self._steps], tempo / self._speed)
+            yield Fit(track, first, odds, as_hummed, self._speed, first_step)
+
+
+def _aligned_in_tempo(corpus: MelodyCorpus, contour: Contour, fit: Fit) -> Fit:
+    """A hum far off its track's tempo may be found at its own speed, but its path wanders, and so would its place."""
+    if fit.speed != 1 or 1 / _OTHER_SPEED < fit.alignment.tempo < _OTHER_SPEED:
+        return fit
+    passage = np.array([(fit.track, fit.first)], PASSAGE)
+    (again,) = _Attempt(contour, 1 / fit.alignment.tempo).verified(corpus, passage, ParallelMap(1))
+    return fit._replace(alignment=again.alignment, first_step=again.first_step)
 
 
 def _best_of_each_track(corpus: MelodyCorpus, fits: Sequence[Fit]) -> list[Fit]:

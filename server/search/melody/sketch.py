@@ -15,7 +15,7 @@ CELL_STATES = 32
 ROWS = DIMENSIONS + 1
 VECTOR_UNITS = 16
 """What a coordinate of 1 becomes. More would be finer, but a dot product must fit in a byte."""
-SCORE_UNITS = 48
+SCORE_UNITS = 72
 """What a score or a cost of 1 becomes. The ratio of the two sets how finely a hum is rounded."""
 
 

@@ -34,7 +34,8 @@ _ONSET_FLOOR = 0.25
 _ONSET_CONTEXT = np.ones(31)
 _MOST_ONSET_NATS = 0.5  # Or tracks with sharp attacks would match every hum.
 _NEIGHBOUR_SHARE = 0.6
-_REPEAT_NATS = 3.0
+REPEAT_SCALE = 3
+"""`priors` holds so many times the log of how often a passage is heard in its track."""
 
 
 def fold(weights: Floats, lowest_midi: int) -> Floats:
@@ -78,7 +79,7 @@ def build_states(melody: Floats, onsets: Floats, repeats: Floats | float = 0.0, 
         "scores": scores,
         "onsets": onset_nats,
         "rests": resting[:, 0],
-        "priors": _REPEAT_NATS * np.log1p(np.broadcast_to(repeats, len(melody))),
+        "priors": REPEAT_SCALE * np.log1p(np.broadcast_to(repeats, len(melody))),
     }
     return packed({name: np.rint(SCORE_PER_NAT * values).astype(np.int8) for name, values in nats.items()})
 

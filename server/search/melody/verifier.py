@@ -36,16 +36,18 @@ FEATURES = (
     "is_present", "weight", "onset", "similarity", "coarse_cost", "coarse_weight", "is_jump",
     *(f"fit_in_key{offset:+}" for offset in _KEY_OFFSETS), *(f"fit_at_state{offset:+}" for offset in _TIME_OFFSETS),
     "best_fit", "rest", "track_onset", "both_onsets", "skipped_sound", "track_change", "hum_change",
-    "advance", "log_tempo", "key_drift", "key_change",
+    "advance", "slip", "log_tempo", "tempo_error", "key_drift", "key_change",
     *(f"{name}_within_{steps}" for steps in _AROUND_STEPS for name in ("lag", "usual_fit")),
 )  # fmt: skip
 
 # These only have to give a plausible alignment; the network learns what a departure from it costs.
-_LAGS = 6  # States to either side of the Viterbi path.
-_LAG_NATS, _MOST_LAG_NATS = 1.3, 6.0
+_LAGS = 7  # States to either side of the Viterbi path.
+_LAG_NATS, _MOST_LAG_NATS = 1.7, 7.0
 _KEY_STEP_NATS, _KEY_JUMP_NATS = 2.0, 9.0
-_ONSET_WEIGHT = 2.0
+_ONSET_WEIGHT = 3.0
 _PADDING_STEPS = 16
+# A tune gains at least this share of what its best 3 s do. With more, it would be found to begin late in a loose hum.
+_TUNE_SHARE, _BEST_STRETCH_STEPS = 0.5, 48
 
 
 class Alignment(NamedTuple):
@@ -57,24 +59,31 @@ class Alignment(NamedTuple):
     """How many pitch classes to add to the hum at each step."""
     tempo: float
     """States for each step."""
-    features: Floats
-    """(steps, `FEATURES`), until the network has read them."""
-
-    @property
-    def start(self) -> int:
-        """The state at which the hum begins."""
-        return max(0, int(self.states[0]))
 
 
-def aligned(contour: Contour, states: NDArray[np.int8], path: Integers, terms: Floats) -> Alignment:
-    """Refine a path of `viterbi.backtrace`. `terms` has each of its steps' similarity, cost and weight."""
+def aligned(contour: Contour, states: NDArray[np.int8], path: Integers, terms: Floats) -> tuple[Alignment, Floats]:
+    """Refine a path of `viterbi.backtrace`, and describe it as (steps, `FEATURES`).
+
+    `terms` has the similarity, the cost and the weight of each step of the path.
+    """
     hum = np.stack([2 * contour.midi % CLASSES, contour.weights, contour.onsets], axis=1).astype(np.float32)
-    return Alignment(*_align(hum, states, path, terms))
+    on_states, keys, tempo, features = _align(hum, states, path, terms)
+    return Alignment(on_states, keys, tempo), features
 
 
 def log_odds(features: Floats) -> Values:
     """The network's judgement of each of (passages, steps, `FEATURES`)."""
     return load_network(NETWORK_PATH)(padded(features)).reshape(-1).astype(float)
+
+
+def tune_starts(features: Floats) -> Integers:
+    """For each passage, the step from which the hum is like it. Talk before that is laid on it too, but at random."""
+    gains = features[..., FEATURES.index("similarity")] - features[..., FEATURES.index("coarse_cost")]
+    sums = np.pad(gains.cumsum(axis=1), ((0, 0), (1, 0)))
+    span, steps = min(_BEST_STRETCH_STEPS, features.shape[1]), np.arange(sums.shape[1])
+    means = (sums[:, span:] - sums[:, :-span]) / span
+    surplus = sums - _TUNE_SHARE * means.max(axis=1, keepdims=True) * steps
+    return np.asarray(np.where(steps <= means.argmax(axis=1, keepdims=True), surplus, np.inf).argmin(axis=1))
 
 
 def padded(features: Floats) -> Floats:
@@ -110,7 +119,9 @@ def _align(
         row[CLASSES] = row[0]
     coarse -= first
     keys, tempo = _keys(hum, track, coarse), _tempo(path, terms)
-    states = _timing(hum, track, coarse, keys, tempo)
+    gains = _gains(hum, track, coarse, keys)
+    tempo = _refitted_tempo(_timing(hum, gains, coarse, tempo), hum[:, 1], tempo)
+    states = _timing(hum, gains, coarse, tempo)
     return states + first, keys, tempo, _features(hum, track, states, keys, tempo, path, terms)
 
 
@@ -161,7 +172,38 @@ def _keys(hum: Floats, track: Floats, coarse: Integers) -> Integers:
 
 
 @kernel
-def _timing(hum: Floats, track: Floats, coarse: Integers, keys: Integers, tempo: float) -> Integers:
+def _gains(hum: Floats, track: Floats, coarse: Integers, keys: Integers) -> Floats:
+    """(steps, lags): how well each step fits each state near the coarse path, in pitch and in attack."""
+    gains = np.empty((len(hum), 2 * _LAGS + 1), np.float32)
+    for step in range(len(hum)):
+        for lag in range(gains.shape[1]):
+            state = coarse[step] + lag - _LAGS
+            fit = _fit(track, state, hum[step, 0] + keys[step])
+            gains[step, lag] = hum[step, 1] * fit + _ONSET_WEIGHT * hum[step, 2] * track[state, CLASSES + 2]
+    return gains
+
+
+@kernel
+def _lags(states: Integers, tempo: float) -> Values:
+    """How far the path has left its tempo in all, in states. A leap counts as no more than a stumble."""
+    lags = np.zeros(len(states))
+    for step in range(1, len(states)):
+        steady = int(step * tempo) - int((step - 1) * tempo)
+        lags[step] = lags[step - 1] + min(max(states[step] - states[step - 1] - steady, -4), 4)
+    return lags
+
+
+@kernel
+def _refitted_tempo(states: Integers, weights: Floats, tempo: float) -> float:
+    """The tempo that leaves the path's lags no trend, by weighted least squares."""
+    steps = np.arange(len(states))
+    centred = steps - (weights * steps).sum() / (weights.sum() + 1e-6)
+    trend = (weights * centred * _lags(states, tempo)).sum() / ((weights * centred**2).sum() + 100)
+    return max(tempo + float(trend), tempo / 2)
+
+
+@kernel
+def _timing(hum: Floats, gains: Floats, coarse: Integers, tempo: float) -> Integers:
     """The Viterbi path through the states near the coarse one. Leaving a steady tempo costs, but less in a rest."""
     width = 2 * _LAGS + 1
     totals, origins = np.zeros(width, np.float32), np.empty((len(hum), width), np.int64)
@@ -182,9 +224,7 @@ def _timing(hum: Floats, track: Floats, coarse: Integers, keys: Integers, tempo:
             steady = min(max(lag + shift, 0), width - 1)
             total = spread[steady] - cost * abs(lag + shift - steady)
             origins[step, lag] = sources[steady] if total >= leapt else best
-            state = coarse[step] + lag - _LAGS
-            gain = hum[step, 1] * _fit(track, state, hum[step, 0] + keys[step])
-            totals[lag] = max(total, leapt) + gain + _ONSET_WEIGHT * hum[step, 2] * track[state, CLASSES + 2]
+            totals[lag] = max(total, leapt) + gains[step, lag]
     states, lag = np.empty(len(hum), np.int64), int(totals.argmax())
     for step in range(len(hum) - 1, -1, -1):
         states[step], lag = coarse[step] + lag - _LAGS, origins[step, lag]
@@ -201,12 +241,10 @@ def _features(
     for state in range(len(track)):
         for column in range(CLASSES + 3):
             sums[state + 1, column] = sums[state, column] + track[state, column]
-    # How far the path has left its tempo and its key, in all. A leap counts as no more than a stumble.
-    lags, drifts = np.zeros(steps), np.zeros(steps)
+    lags, drifts = _lags(states, tempo), np.zeros(steps)
     for step in range(1, steps):
-        lags[step] = lags[step - 1] + min(max(states[step] - states[step - 1] - tempo, -4.0), 4.0)
         drifts[step] = drifts[step - 1] + (keys[step] - keys[step - 1] + CLASSES // 2) % CLASSES - CLASSES // 2
-    mean_drift, lag_sums = drifts.mean(), np.cumsum(lags)
+    mean_drift, lag_sums, octaves = drifts.mean(), np.cumsum(lags), np.log2(tempo)
     for step in range(steps):
         state, earlier, two_back = states[step], max(step - 1, 0), max(step - 2, 0)
         pitch, weight, onset, row = (hum[step, 0] + keys[step]) % CLASSES, hum[step, 1], hum[step, 2], features[step]
@@ -234,7 +272,9 @@ def _features(
             change / 2.0,
             min(hum_change, 6.0) / 3 * min(weight, hum[two_back, 1]),
             (lags[step] - lags[earlier]) / 2,
-            2 * np.log2(tempo),
+            abs(lags[step] - lags[earlier]) * (0.4 + 0.6 * weight),
+            2 * octaves,
+            3 * abs(octaves),
             min(abs(drifts[step] - mean_drift), 6.0) / 2,
             min(abs(drifts[step] - drifts[earlier]), 3.0),
         ):

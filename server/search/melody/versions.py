@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from humdinger.server.kernels.parallel import ParallelMap
 from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.melody.contour import Contour
 from humdinger.server.search.melody.corpus import MelodyCorpus
-from humdinger.server.search.melody.matching import match
+from humdinger.server.search.melody.matching import match_in_tempo
 from humdinger.server.search.melody.sketch import build_tables
 from humdinger.server.search.melody.states import CLASSES, SCORE_GRAIN, SCORE_PER_NAT, STATE_S, unpacked
 from humdinger.server.search.melody.windows import WINDOW_STEPS
@@ -90,5 +89,5 @@ def _corpus(tracks: Sequence[Arrays]) -> MelodyCorpus:
 def _fitting(corpus: MelodyCorpus, passage: Contour, least_odds: float) -> set[int]:
     if len(passage.notes()) < _FEWEST_NOTES:
         return set()
-    fits = match(corpus, passage, ParallelMap(1))
+    fits = match_in_tempo(corpus, passage)
     return {int(corpus.track_ids[fit.track]) for fit in fits if fit.log_odds > least_odds}

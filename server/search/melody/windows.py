@@ -1,6 +1,6 @@
 """Cutting a query into overlapping windows of fixed length, after its pauses have been shortened.
 
-So a long pause costs no more than one of 1.5 s, and an hour's recording takes no more memory than a hum.
+So a pause to think costs no more than a breath, and an hour's recording takes no more memory than a hum.
 """
 
 from dataclasses import dataclass
@@ -16,10 +16,12 @@ from humdinger.shared.features.pitch import PITCH
 WINDOW_STEPS = 256
 """16 s. Each window begins in the middle of the one before."""
 LONGEST_REST_STEPS = 24
+"""1.5 s. A silence up to this long is part of the rhythm. A longer one is a pause, of which only the edges are kept."""
 
 _NOTE_STEPS, _NOTE_WEIGHT = 3, 0.5  # Less is a click or a consonant, and does not end a pause.
-_LEAD_IN_STEPS = 2
-_LOOKAHEAD_STEPS = UNSETTLED_STEPS + _NOTE_STEPS + _LEAD_IN_STEPS
+_EDGE_STEPS = 2
+_REACH_STEPS = LONGEST_REST_STEPS + _NOTE_STEPS
+_LOOKAHEAD_STEPS = UNSETTLED_STEPS + _REACH_STEPS
 
 
 @dataclass(frozen=True)
@@ -59,35 +61,52 @@ class Windower:
             return []
         traced = trace(self._frames[: len(self._frames) // STATE_FRAMES * STATE_FRAMES])
         steps = self._first_step + np.arange(len(traced))
-        is_note_end = _any_within(traced.weights <= _NOTE_WEIGHT, _NOTE_STEPS - 1, 0, outside=True) == 0
-        is_near_note = _any_within(is_note_end, LONGEST_REST_STEPS - _LEAD_IN_STEPS, _NOTE_STEPS - 1 + _LEAD_IN_STEPS)
-        is_new = is_near_note & (steps >= self._settled_steps)
-        number, contour = self._kept.number, joined([self._kept.contour, traced[is_new]])
-        steps = np.concatenate([self._kept.steps, steps[is_new]])
+        is_new = ~in_pauses(traced) & (steps >= self._settled_steps)
+        kept = self._kept
+        contour, steps = joined([kept.contour, traced[is_new]]), np.concatenate([kept.steps, steps[is_new]])
 
         self._settled_steps = max(self._settled_steps, self.heard_steps - _LOOKAHEAD_STEPS)
-        spent = max(0, self._settled_steps - CONTEXT_STEPS - LONGEST_REST_STEPS - _NOTE_STEPS - self._first_step)
+        spent = max(0, self._settled_steps - CONTEXT_STEPS - _REACH_STEPS - self._first_step)
         self._frames, self._first_step = self._frames[spent * STATE_FRAMES :], self._first_step + spent
 
-        windows = []
-        while len(steps) >= WINDOW_STEPS and steps[WINDOW_STEPS - 1] < self._settled_steps:
-            windows.append(Window(number, contour[:WINDOW_STEPS], steps[:WINDOW_STEPS], True))
-            number, contour, steps = number + 1, contour[WINDOW_STEPS // 2 :], steps[WINDOW_STEPS // 2 :]
-        is_settled = steps < self._settled_steps
-        self._kept = Window(number, contour[is_settled], steps[is_settled], False)
-        length = int(np.flatnonzero(contour.weights > _NOTE_WEIGHT).max(initial=-1)) + 1
-        if length > (WINDOW_STEPS // 2 if number else 0):  # Or it has nothing that the window before had not.
-            windows.append(Window(number, contour[:length], steps[:length], False))
+        windows, self._kept = _cut(kept.number, contour, steps, self._settled_steps)
         return windows
+
+
+def _cut(number: int, contour: Contour, steps: NDArray[np.int64], settled_steps: int) -> tuple[list[Window], Window]:
+    """The windows from this `number` on, and the settled part of the one under way."""
+    windows = []
+    while len(steps) >= WINDOW_STEPS and steps[WINDOW_STEPS - 1] < settled_steps:
+        windows.append(Window(number, contour[:WINDOW_STEPS], steps[:WINDOW_STEPS], True))
+        number, contour, steps = number + 1, contour[WINDOW_STEPS // 2 :], steps[WINDOW_STEPS // 2 :]
+    length = int(np.flatnonzero(contour.weights > _NOTE_WEIGHT).max(initial=-1)) + 1
+    if length > (WINDOW_STEPS // 2 if number else 0):  # Or it has nothing that the window before had not.
+        windows.append(Window(number, contour[:length], steps[:length], False))
+    is_settled = steps < settled_steps
+    return windows, Window(number, contour[is_settled], steps[is_settled], False)
+
+
+def windows_along(contour: Contour) -> list[Window]:
+    """The windows of a whole recording's contour."""
+    steps = np.flatnonzero(~in_pauses(contour))
+    return _cut(0, contour[steps], steps, len(contour) - _LOOKAHEAD_STEPS)[0]
 
 
 def windows_of(frames: Records) -> list[Window]:
     """The windows of a whole recording's `PITCH` frames."""
-    windower = Windower()
-    windower.push(frames)
-    return windower.take()
+    whole = frames[: len(frames) // STATE_FRAMES * STATE_FRAMES]
+    return windows_along(trace(whole)) if len(whole) else []
 
 
-def _any_within(flags: NDArray[np.bool_], before: int, after: int, outside: bool = False) -> NDArray[np.bool_]:
-    counts = np.cumsum(np.pad(flags, (before + 1, after), constant_values=outside))
+def in_pauses(contour: Contour) -> NDArray[np.bool_]:
+    """The steps to leave out. The silences before the first note and after the last count as pauses."""
+    # In the terms of morphology: an opening finds the notes, and a closing joins them across their rests.
+    is_weak = np.pad(contour.weights <= _NOTE_WEIGHT, _REACH_STEPS + 1, constant_values=True)
+    is_note = _any_within(~_any_within(is_weak, _NOTE_STEPS - 1, 0), 0, _NOTE_STEPS - 1)
+    is_pause = _any_within(~_any_within(is_note, LONGEST_REST_STEPS, 0), 0, LONGEST_REST_STEPS)
+    return (is_pause & ~_any_within(is_note, _EDGE_STEPS, _EDGE_STEPS))[_REACH_STEPS + 1 : -_REACH_STEPS - 1]
+
+
+def _any_within(flags: NDArray[np.bool_], before: int, after: int) -> NDArray[np.bool_]:
+    counts = np.cumsum(np.pad(flags, (before + 1, after)))
     return np.asarray(counts[before + after + 1 :] > counts[: len(flags)])

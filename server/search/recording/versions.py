@@ -44,7 +44,8 @@ def _is_version(rows: Rows, other: Rows, seeds: Integers) -> bool:
     if min(count, other_count) < _FEWEST_SHARED_ROWS:
         return False
     share, other_share = count / np.count_nonzero(rows[:, 0]), other_count / np.count_nonzero(other[:, 0])
-    return max(share, other_share) >= _LEAST_SHARE_OF_SHORTER and min(share, other_share) >= _LEAST_SHARE_OF_LONGER
+    least, most = float(min(share, other_share)), float(max(share, other_share))
+    return most >= _LEAST_SHARE_OF_SHORTER and least >= _LEAST_SHARE_OF_LONGER
 
 
 @kernel
@@ -108,11 +109,10 @@ def _agreement(
             max(earliest // ROW_FRAMES, 0), min((earliest + len(counts) - 1) // ROW_FRAMES + 1, len(other))
         ):
             for rank in range(ROW_PEAKS):
-                twin = np.int64(other[near, rank])
-                if abs((twin & FREQUENCIES - 1) - frequency) <= 1 and 0 <= frame_of(near, twin) - earliest < len(
-                    counts
-                ):
-                    counts[frame_of(near, twin) - earliest] += 1
+                twin = other[near, rank]
+                place = frame_of(near, twin) - earliest
+                if abs((np.int64(twin) & FREQUENCIES - 1) - frequency) <= 1 and 0 <= place < len(counts):
+                    counts[place] += 1
     found, drift = 0, 0.0
     for place in range(1, len(counts) - 1):
         total = counts[place - 1] + counts[place] + counts[place + 1]

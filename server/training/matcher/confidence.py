@@ -6,6 +6,7 @@ of a random size, once with its tune and once without. No trial counts more than
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +14,22 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 
 from humdinger.server.kernels.parallel import ParallelMap
-from humdinger.server.search.melody import MelodyIndex
+from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.melody.confidence import FEATURES, Evidence
 from humdinger.server.search.melody.contour import Contour, Values, joined
+from humdinger.server.search.melody.corpus import MelodyCorpus
 from humdinger.server.search.melody.matching import match
 from humdinger.server.search.melody.states import STATE_S
-from humdinger.server.search.melody.windows import WINDOW_STEPS, Window
+from humdinger.server.search.melody.windows import windows_along
 from humdinger.server.training.augmentation import pick
 from humdinger.server.training.libraries import melody_view
 from humdinger.server.training.matcher.material import Material, RealHum, States
+from humdinger.server.training.matcher.rivals import record_name, rival_records
 from humdinger.server.training.matcher.simulation import as_stored
 
 _LEADERS = 30
-_SIZES = (2, 11, 31, 100, 300, 1000, 2000, 10_000)
+_SIZES = (2, 11, 31, 100, 300, 1000, 2000, 6000, 24_000)
+_ROUNDS = 2  # Each query is varied anew in each.
 
 
 class Trial(NamedTuple):
@@ -48,17 +52,21 @@ class _Query(NamedTuple):
 
 def gather(material: Material, rng: Generator) -> Iterator[Trial]:
     """All the trials. Half of the libraries are real records, and the others MIDI tunes."""
-    tunes = [(f"tune {number}", _whole(notes, None, rng)) for number, notes in enumerate(material.tunes[-_SIZES[-1] :])]
+    tunes = [(f"tune {number}", _whole(notes, None, rng)) for number, notes in enumerate(material.tunes[-_SIZES[-2] :])]
+    records = list(islice(rival_records(material.library, 16), _SIZES[-1]))
     libraries = {
-        is_midi: [melody_view(dict(tracks[place] for place in rng.permutation(len(tracks))[:size])) for size in _SIZES]
-        for is_midi, tracks in ((True, tunes), (False, material.library))
+        True: _nested_libraries(tunes, len(tunes), rng),
+        False: _nested_libraries(records, len(material.library), rng),
     }
-    for query in _queries(material, rng):
-        others = pick(rng, libraries[query.kind.endswith("MIDI")])
-        others = replace(others, track_ids=[None if name == query.song else name for name in others.track_ids])
-        corpus = MelodyIndex([others] if query.track is None else [others, melody_view({"": query.track})]).corpus
-        starts = range(0, max(1, len(query.contour) - WINDOW_STEPS // 2), WINDOW_STEPS // 2)
-        windows = [Window(0, query.contour[start : start + WINDOW_STEPS], np.zeros(0, int), True) for start in starts]
+    for query in (query for _ in range(_ROUNDS) for query in _queries(material, rng)):
+        others = [
+            replace(
+                view, track_ids=[None if record_name(name or "") == query.song else name for name in view.track_ids]
+            )
+            for view in pick(rng, libraries[query.kind.endswith("MIDI")])
+        ]
+        corpus = MelodyCorpus(others if query.track is None else [*others, melody_view({"": query.track})])
+        windows = windows_along(query.contour)
         found = [match(corpus, window.contour, ParallelMap(1)) for window in windows]
         for is_present in (False,) if query.track is None else (True, False):
             evidence = Evidence()
@@ -95,6 +103,13 @@ def fit_confidence(trials: Sequence[Trial]) -> Values:
     return np.asarray(minimize(loss, np.zeros(len(FEATURES)), jac=True, method="L-BFGS-B").x)
 
 
+def _nested_libraries(tracks: list[tuple[str, States]], real: int, rng: Generator) -> list[list[SegmentView]]:
+    """A library of each of `_SIZES`, as far as the tracks go. The first `real` tracks come first, in a random order."""
+    tracks = [*(tracks[place] for place in rng.permutation(real)), *tracks[real:]]
+    views = [melody_view(dict(part)) for first, end in pairwise((0, *_SIZES)) if (part := tracks[first:end])]
+    return [views[: count + 1] for count in range(len(views))]
+
+
 def _queries(material: Material, rng: Generator) -> Iterator[_Query]:
     hums = [hum for hum in material.hums if hum.is_held_out]
     for hum in hums:
@@ -108,9 +123,9 @@ def _queries(material: Material, rng: Generator) -> Iterator[_Query]:
         more = [pick(rng, material.talk) for _ in range(pick(rng, [0, 0, 1, 4]))]
         yield _Query(pick(rng, ["talk", "talk, MIDI"]), f"talk {number}", joined([talk, *more])[:1000], None)
     # Most music that a library does not have is no version of any of its tunes either.
-    for record in material.records:
+    for record in (pick(rng, material.records) for _ in material.records[::2]):
         yield _Query("music, unknown", record.name, record.lead_line[: int(rng.integers(50, 470))], None)
-    for mix in (mix for mix in material.mixes[:400] if not mix.song):
+    for mix in (mix for mix in (pick(rng, material.mixes) for _ in material.records[::4]) if not mix.song):
         line, stretch = mix.lead_line[: int(rng.integers(50, 470))], rng.uniform(0.85, 1.2)
         yield _Query("music of a tune", "", line, _whole(mix.notes * (stretch, stretch, 1), None, rng))
 
@@ -123,7 +138,7 @@ def _varied(hum: RealHum, hums: Sequence[RealHum], material: Material, rng: Gene
     if way < 0.4:
         tries = [each.contour for each in hums if each.song == hum.song]
         return joined([*(pick(rng, [contour, pick(rng, tries)]) for _ in range(rng.integers(1, 3))), contour])
-    return joined([*(pick(rng, material.talk)[:200] for _ in range(rng.integers(1, 4) * (way < 0.45))), contour])
+    return joined([*(pick(rng, material.talk)[:200] for _ in range(rng.integers(1, 7) * (way < 0.48))), contour])
 
 
 def _whole(notes: Values, band: States | None, rng: Generator) -> States:

@@ -23,9 +23,11 @@ from humdinger.server.search.melody.embedding import (
     track_rows,
 )
 from humdinger.server.training.matcher.layers import Residual, convolution, optimising
-from humdinger.server.training.matcher.pairs import HUM_STEPS, PASSAGE_STATES, Pairs
+from humdinger.server.training.matcher.pairs import Pairs
 
 BATCH = 3 * viterbi.LANES
+HUM_STEPS = 144
+"""9 s. Longer hums cost more, and are so easy to tell apart that they teach little."""
 
 _FINE_WIDTH, _WIDTH = 64, 128
 _DILATIONS = (1, 2, 1, 3, 1)
@@ -63,8 +65,8 @@ class _Batches(IterableDataset[Any]):
         while True:
             hums, passages, songs = zip(*(self._pairs.draw(rng) for _ in range(BATCH)), strict=True)
             yield (
-                *_padded([hum_rows(hum) for hum in hums], HUM_STEPS),
-                *_padded([track_rows(passage) for passage in passages], PASSAGE_STATES),
+                *_padded([hum_rows(hum) for hum in hums], self._pairs.hum_steps),
+                *_padded([track_rows(passage) for passage in passages], self._pairs.passage_states),
                 torch.tensor(songs),
             )
 

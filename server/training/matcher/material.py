@@ -4,22 +4,25 @@ import csv
 import pickle
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, median_filter
 
+from humdinger.server.kernels.parallel import CORES
 from humdinger.server.search.melody.analysis import MelodyAnalyser
 from humdinger.server.search.melody.contour import Contour, Values, trace
 from humdinger.server.search.melody.lead_line import LeadLine
 from humdinger.server.training.augmentation import acoustics, pick, speech, through_room, with_noise
 from humdinger.server.training.corpora import training_tunes
 from humdinger.server.training.libraries import indexed, melodies
-from humdinger.server.training.matcher.notes import Integers, notes_of, notes_under
+from humdinger.server.training.matcher.notes import Integers, notes_of, notes_under, repitched
 from humdinger.server.training.networks import singers
 from humdinger.server.training.networks.stems import LABEL_SAMPLES, Stem, voice_stems
 from humdinger.shared.decoding import decode_whole
@@ -29,10 +32,11 @@ from humdinger.shared.features.harmonic_sum import HarmonicSumExtractor
 from humdinger.shared.features.pitch import PitchExtractor
 
 States = NDArray[np.int8]
-_Item = TypeVar("_Item")
 
 _HELD_OUT_ONE_IN = 5
 _MIX_S = 30
+_SPOILT_RECORDS = 800
+_MIXES_PER_FILE = 500
 _LABEL_S = LABEL_SAMPLES / RATE_HZ
 
 
@@ -47,6 +51,11 @@ class RealHum(NamedTuple):
     error_semitones: float
 
     @property
+    def is_careful(self) -> bool:
+        """Whether it is of a simple tune from its start, and not of a pop song from anywhere."""
+        return self.song.startswith("hum-train")
+
+    @property
     def is_held_out(self) -> bool:
         """Whether neither network may be trained on it."""
         return zlib.crc32(self.song.encode()) % _HELD_OUT_ONE_IN == 0
@@ -56,6 +65,7 @@ class Mix(NamedTuple):
     """A rendered mix of some notes: as a library stores it, and as a query that hears it across a room."""
 
     song: str
+    """That of the real hums whose rhythm it has, if any. Its pitches are mostly another tune's."""
     notes: Values
     states: States
     lead_line: Contour
@@ -83,26 +93,27 @@ class Material(NamedTuple):
 
 def prepare(data: Path, large: Path, cache: Path, seed: int, mixes: int) -> Material:
     """Load the material, first making what `cache` lacks. `large` holds the large sets."""
-
-    def cached(name: str, make: Callable[[Generator], Iterator[_Item]]) -> list[_Item]:
-        if not (file := cache / f"{name}-{seed}.pickle").exists():
-            print(f"making {file.name}", flush=True)
-            cache.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(pickle.dumps(list(make(np.random.default_rng([seed, zlib.crc32(name.encode())])))))
-        items: list[_Item] = pickle.loads(file.read_bytes())
-        return items
-
-    paths = sorted((large / "records/library").rglob("*.mp3"))
+    cached, paths = partial(_cached, cache, seed), sorted((large / "records/library").rglob("*.mp3"))
     tunes = cached("tunes", lambda _: _tunes([*sorted((large / "pop-tunes/train").iterdir()), *training_tunes(data)]))
     hums = cached("hums", lambda rng: _real_hums(data, large, rng))
-    return Material(
-        tunes,
-        hums,
-        cached("talk", lambda rng: _talk(data, rng)),
-        cached("library", lambda _: _library(large, cache / "index")),
-        cached(f"records-{mixes}", lambda rng: _records(paths, mixes, data, rng)),
-        cached(f"mixes-{mixes}", lambda rng: _mixes(tunes, hums, paths, mixes, data, rng)),
-    )
+    library = cached("library", lambda _: _library(large, cache / "index"))
+    counts = [min(_MIXES_PER_FILE, mixes - first) for first in range(0, mixes, _MIXES_PER_FILE)]
+    makers = {
+        "talk": partial(_talk, data),
+        f"records-{min(mixes, _SPOILT_RECORDS)}": partial(_records, paths, min(mixes, _SPOILT_RECORDS), data),
+        **{f"mixes-{n}-{count}": partial(_mixes, tunes, hums, paths, count, data) for n, count in enumerate(counts)},
+    }
+    with ThreadPoolExecutor(CORES) as pool:  # The networks and the transforms release the interpreter's lock.
+        talk, records, *rendered = pool.map(cached, makers, makers.values())
+    return Material(tunes, hums, talk, library, records, [mix for some in rendered for mix in some])
+
+
+def _cached(cache: Path, seed: int, name: str, make: Callable[[Generator], Iterator[Any]]) -> list[Any]:
+    if not (file := cache / f"{name}-{seed}.pickle").exists():
+        print(f"making {file.name}", flush=True)
+        cache.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(pickle.dumps(list(make(np.random.default_rng([seed, zlib.crc32(name.encode())])))))
+    return list(pickle.loads(file.read_bytes()))
 
 
 def contour_of(sound: Floats) -> Contour:
@@ -157,21 +168,23 @@ def _records(paths: Sequence[Path], count: int, data: Path, rng: Generator) -> I
 def _mixes(
     tunes: Sequence[Values], hums: Sequence[RealHum], paths: Sequence[Path], count: int, data: Path, rng: Generator
 ) -> Iterator[Mix]:
-    """One or more for the tune of each real hum, and then of random tunes."""
+    """Half are of the tunes of real hums, and half of random tunes."""
     voices = list(voice_stems(data))
     for number in range(count):
         if number % 2:
             song, notes = "", pick(rng, tunes)
             start_s = notes[0, 0]
         else:
-            hum = pick(rng, [each for each in hums if ("train" in each.song) == (number % 8 == 0)])
+            is_careful = rng.random() < 0.35
+            hum = pick(rng, [each for each in hums if each.is_careful == is_careful])
             song, notes, start_s = hum.song, hum.notes, hum.notes[hum.note_at[0], 0] - rng.uniform(0, 5)
+            notes = notes if hum.is_held_out else repitched(notes, pick(rng, tunes), rng)
         stretch = 2 ** rng.normal(0, 0.15)
         notes = notes * (stretch, stretch, 1) - (stretch * start_s, stretch * start_s, 0)
-        backing = decode_whole(pick(rng, paths)) if rng.random() < 0.5 else pick(rng, voices).backing
-        sound = _added(
-            _performed(notes, pick(rng, voices), rng), np.roll(backing, rng.integers(len(backing))), rng.uniform(-8, 6)
-        )
+        # A record has a singer of its own, who must not drown the tune.
+        backing, loudest_db = (decode_whole(pick(rng, paths)), 3) if number % 4 < 2 else (pick(rng, voices).backing, 7)
+        backing = np.roll(backing, rng.integers(len(backing)))
+        sound = _added(_performed(notes, pick(rng, voices), rng), backing, rng.uniform(-8, loudest_db))
         yield Mix(song, notes, _analysed(sound), _lead_line(sound, data, rng))
 
 

@@ -38,6 +38,14 @@ def transcribed(states: NDArray[np.int8], rng: Generator) -> Values:
     return np.column_stack([starts * STATE_S, ends * STATE_S, np.unwrap(classes[starts] / 2, period=12)])
 
 
+def repitched(notes: Values, tune: Values, rng: Generator) -> Values:
+    """The notes with another tune's pitches, which are sometimes upside down. Repeated notes stay repeated."""
+    pitches = tune[:, 2] * rng.choice([1, 1, 1, -1])
+    pitches = pitches[np.diff(pitches, prepend=0) != 0]
+    places = np.cumsum(np.diff(notes[:, 2], prepend=0) != 0) + rng.integers(len(pitches))
+    return np.column_stack([notes[:, :2], pitches[places % len(pitches)]])
+
+
 def notes_under(contour: Contour, notes: Values) -> tuple[Integers, float]:
     """The note that each step of a hum is meant to be, by DTW in a drifting key, and the mean cost in semitones."""
     lengths_s = np.diff(notes[:, 0], append=notes[-1, 1]).clip(STATE_S, _LONGEST_NOTE_S)

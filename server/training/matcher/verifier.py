@@ -10,21 +10,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from humdinger.server.kernels.parallel import ParallelMap
+from humdinger.server.search.interface import SegmentView
 from humdinger.server.search.melody.corpus import PASSAGE, MelodyCorpus
 from humdinger.server.search.melody.embedding import STRIDE, embed_hum
-from humdinger.server.search.melody.matching import VERIFIED, alignments, shortlist
+from humdinger.server.search.melody.matching import FEWEST_VERIFIED, alignments, shortlist
 from humdinger.server.search.melody.verifier import FEATURES, padded
+from humdinger.server.search.melody.windows import WINDOW_STEPS
 from humdinger.server.training.augmentation import pick
 from humdinger.server.training.libraries import melody_view
+from humdinger.server.training.matcher.encoder import HUM_STEPS
 from humdinger.server.training.matcher.layers import Residual, convolution, optimising
 from humdinger.server.training.matcher.material import Material
 from humdinger.server.training.matcher.pairs import Pairs, song_number
+from humdinger.server.training.matcher.rivals import record_name
 
 _WIDTH, _SUMMARY = 64, 32
 _BATCH = 32
 _BEST_RIVALS, _FURTHER_RIVALS = 5, 3
 # Each further rival is a sample, and stands for many. Without this, a good Viterbi score would seem to tell against.
-_LOG_SHARES = torch.tensor([1] * (1 + _BEST_RIVALS) + [VERIFIED / _FURTHER_RIVALS / 2] * _FURTHER_RIVALS).log()
+_LOG_SHARES = torch.tensor([1] * (1 + _BEST_RIVALS) + [FEWEST_VERIFIED / _FURTHER_RIVALS / 2] * _FURTHER_RIVALS).log()
 _TALK_SHARE = 0.04
 _FEATURE_SCALE = 24  # Examples are kept as bytes.
 
@@ -63,15 +67,16 @@ class Example(NamedTuple):
     has_right: bool
 
 
-def mined(material: Material, pairs: Pairs, count: int, rng: Generator) -> Iterator[Example]:
-    """Examples from a library of `count` pairs' passages and all the real records, searched by the product itself."""
-    drawn = [pairs.draw(rng) for _ in range(count)]
-    songs = [pair.song for pair in drawn] + [song_number(name) for name, _ in material.library]
-    tracks = [pair.passage for pair in drawn] + [states for _, states in material.library]
-    corpus = MelodyCorpus([melody_view({f"{number:06}": states for number, states in enumerate(tracks)})])
+def mined(material: Material, rivals: SegmentView, count: int, rng: Generator) -> Iterator[Example]:
+    """Examples from a library of `count` pairs' passages and `rival_records`, searched by the product itself."""
+    sources = [Pairs(material, steps) for steps in (HUM_STEPS, WINDOW_STEPS)]
+    drawn = [pick(rng, sources).draw(rng) for _ in range(count)]
+    # These ids sort first, so a pair's number is its track's.
+    corpus = MelodyCorpus([melody_view({f" {number:06}": pair.passage for number, pair in enumerate(drawn)}), rivals])
+    songs = [pair.song for pair in drawn] + [song_number(record_name(each)) for each in corpus.track_ids[count:]]
     for number, pair in enumerate(drawn):
         is_talk = rng.random() < _TALK_SHARE
-        contour = pick(rng, material.talk)[int(rng.integers(20)) :][:256] if is_talk else pair.hum
+        contour = pick(rng, material.talk)[int(rng.integers(20)) :][:WINDOW_STEPS] if is_talk else pair.hum
         if rng.random() < 0.15:  # As in the first seconds of a live query.
             contour = contour[: int(rng.integers(8, 70))]
         hum = embed_hum(contour)
@@ -81,7 +86,7 @@ def mined(material: Material, pairs: Pairs, count: int, rng: Generator) -> Itera
         has_right = not is_talk and number in leaders["track"]
         further = rng.choice(wrong[_BEST_RIVALS:], _FURTHER_RIVALS + (not has_right), replace=False)
         passages = np.concatenate([np.array([(number, 0)] * has_right, PASSAGE), wrong[:_BEST_RIVALS], further])
-        features = np.stack([each.features for each in alignments(corpus, contour, hum, passages)])
+        features = alignments(corpus, contour, hum, passages)[1]
         yield Example(np.rint(_FEATURE_SCALE * features).clip(-127, 127).astype(np.int8), has_right)
 
 

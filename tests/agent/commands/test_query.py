@@ -42,7 +42,7 @@ def test_each_hum_finds_its_tune_in_the_documented_form(server, hums, music):
     assert list(leader) == [
         *("id", "path", "title", "artist", "album", "album_artist", "track_number", "disc_number", "year", "genre"),
         *("musicbrainz_recording_id", "musicbrainz_release_id", "musicbrainz_artist_ids", "duration_s"),
-        *("confidence", "position_s", "passage_s", "copies"),
+        *("confidence", "position_s", "passage_s", "copies", "versions"),
     ]
     assert (leader["path"], leader["artist"], leader["album"]) == (
         str(music / "Greensleeves.flac"),

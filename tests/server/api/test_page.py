@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -84,6 +85,18 @@ def test_pair_hum_play_teach_and_download(browser, own_server, http, music):
         page.locator("#clients li", has_text="This browser").get_by_role("button").click()
         expect(page.get_by_text("no longer paired")).to_be_visible()
         assert all(url.removeprefix("blob:").startswith(f"https://{own_server.address}/") for url in requested)
+
+
+def test_an_unsure_page_asks_for_more_and_waits_for_it(browser, own_server, http):
+    strange = synthesis.hum(TUNE["Auld Lang Syne"], 3)[: 3 * synthesis.RATE_HZ][::-1]
+    pause = np.zeros(5 * synthesis.RATE_HZ)
+    browser.will_hear(np.concatenate([strange, pause, synthesis.hum(TUNE["Ode to Joy"], 3)]), synthesis.RATE_HZ)
+    with browser.visitor() as page:
+        page.goto(invitation_link(own_server))
+        page.get_by_role("button", name="Listen").click()
+        expect(page.get_by_text("hum some more")).to_be_visible()
+        page.locator("#listen-view[data-state=done]").wait_for()
+        assert page.locator("#ranking .track").first.get_attribute("data-track") == http.track_id("Ode to Joy")
 
 
 def test_a_browser_with_an_old_cookie_stays_paired_and_loses_the_cookie(browser, nas):

@@ -37,3 +37,7 @@ def test_the_same_fit_means_less_in_a_larger_library_and_for_music(probabilities
 
 def test_a_second_window_that_fits_adds_to_the_first(probabilities):
     assert probabilities([0], [-0.1])[0] > probabilities([0], [-20])[0]
+
+
+def test_several_versions_that_fit_well_are_sure_together(probabilities):
+    assert sum(probabilities([7, 6.5, 6, 6, -6, -7, -7])[:4]) > 0.9

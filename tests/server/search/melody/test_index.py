@@ -75,6 +75,14 @@ def test_a_held_note_and_tunes_that_are_not_there_name_nothing(index):
     assert ranked(index, silence(8)) == []
 
 
+@given(st.integers(1, 6), st.floats(2, 20), st.integers(0, 700))
+def test_one_or_two_steady_tones_name_nothing_even_among_a_few_tracks(tracks, seconds, step_cents):
+    tones = hummed(tune(0), seconds=seconds)
+    tones["voicing"], tones["energy"] = 200, 200
+    tones["cents"] = 5700 + step_cents * (np.arange(len(tones)) > len(tones) / 2)
+    assert ranked(MelodyIndex([view(range(tracks))]), tones)[0].confidence < UNSURE
+
+
 def test_a_slot_that_is_passed_over_is_never_ranked():
     segment = view([0, 1, 2]).segment
     assert {

@@ -79,9 +79,7 @@ def test_the_first_pass_is_that_recurrence_in_whole_numbers_also_across_strips(t
     for first, end in zip(bounds[-12:-1], bounds[-11:] if tracks > 10 else bounds[1:], strict=True):
         if end > first:
             states = slice(CELL * first, CELL * end)
-            expected = last_scores(
-                similarity[:, states], chain[states, -1], hum.stay_costs[:: table.shape[2]], [np.inf] * 12
-            )
+            expected = last_scores(similarity[:, states], chain[states, -1], hum.stay_costs, [np.inf] * 12)
             assert scores[first:end].tolist() == expected.reshape(-1, CELL).max(axis=1).tolist()
 
 

@@ -27,6 +27,15 @@ def test_pauses_are_shortened_and_windows_overlap_by_half():
     assert np.array_equal(first.steps[WINDOW_STEPS // 2 :], second.steps[: WINDOW_STEPS // 2])
 
 
+def test_a_rest_is_kept_whole_and_a_pause_of_any_length_next_to_not_at_all():
+    def steps(pause_s):
+        return len(
+            windows_of(np.concatenate([hummed(tune(0), 0, 4), silence(pause_s), hummed(tune(1), 0, 4)]))[0].steps
+        )
+
+    assert steps(1.024) - steps(0) == 16 and steps(4.096) == steps(40.96) <= steps(0) + 4
+
+
 def test_silence_after_the_last_note_changes_nothing():
     (early,), (late,) = (windows_of(np.concatenate([hummed(tune(0)), silence(seconds)])) for seconds in (0.5, 40))
     assert early.contour.is_same_as(late.contour) and windows_of(silence(5)) == []
