@@ -40,7 +40,7 @@ def material():
 def test_a_hum_is_aligned_with_the_notes_that_it_was_made_from():
     contour, note_at = simulation.hummed(notes_of(1)[20:], 150, np.random.default_rng(3))
     found, error_semitones = notes_under(contour, notes_of(1))
-    assert np.mean(np.abs(found - 20 - note_at) <= 1) > 0.8 and error_semitones < 0.66
+    assert np.mean(np.abs(found - 20 - note_at) <= 1) >= 0.9 and error_semitones < 0.66
 
 
 def test_a_clean_melody_is_transcribed_to_its_pitch_classes():
